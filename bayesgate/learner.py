@@ -1,0 +1,114 @@
+"""The learner protocol: what a method must do, and what it is given to do it with.
+
+A learner holds no state of its own. It turns a `Lesson` into arrays to store, and stored arrays
+into a `Predictor`. Saving, locking, decoding and caching are therefore the same for all methods.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from bayesgate.options import Options
+
+if TYPE_CHECKING:
+    from bayesgate.backbones.backbone import Backbone
+    from bayesgate.backbones.images import Images
+    from bayesgate.backbones.resize import Resize
+    from bayesgate.storage.knowledge import Arrays, Knowledge, Label, Task
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One task's training data."""
+
+    name: str
+    images: Images
+    classes: tuple[Label, ...]  # sorted
+    targets: np.ndarray  # (images,) positions in `classes`
+    groups: Sequence[str] | None = None  # a group stays on one side of every validation split
+    shared_layers: int | None = None  # None: the method's own default
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What learning a task leaves behind."""
+
+    files: Mapping[str, Arrays] = field(default_factory=dict)  # the task's own; they go with it
+    shared: Mapping[str, Arrays] = field(default_factory=dict)  # added to or replacing the model's
+    details: Mapping[str, Any] = field(default_factory=dict)  # JSON, kept in the manifest
+    held_out_accuracy: float | None = None
+    collisions: Sequence[tuple[Label, Label, float]] = ()  # new class, old class, share confused
+    notes: Sequence[str] = ()  # sentences for the user
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Answers for a batch. A method leaves out the figures that it does not have."""
+
+    probabilities: np.ndarray  # (images, classes), columns as in `Knowledge.classes`
+    tasks: np.ndarray | None = None  # (images,) positions in `Knowledge.tasks`: the gate's choice
+    aleatoric: np.ndarray | None = None
+    epistemic: np.ndarray | None = None
+    novelty: np.ndarray | None = None
+    unknown: np.ndarray | None = None
+
+
+class Predictor(ABC):
+    """Answers for one state of knowledge. It may be called from several threads at once."""
+
+    # What `scores` will ask of its images, so that it can be prepared while the network runs.
+    features: Sequence[Backbone] = ()
+    pixels: Sequence[Resize] = ()
+
+    @abstractmethod
+    def scores(self, images: Images, task: Task | None = None) -> Scores:
+        """Answer among all classes, or among those of `task` when the task is given."""
+
+
+class Learner(ABC, Generic[OptionsT]):
+    """A way to learn tasks one after another. Subclass it and pass it to `register_method`."""
+
+    options_type: ClassVar[type[Options]] = Options
+    # True when a task's files do not depend on other tasks, which is what lets models be merged.
+    independent_tasks: ClassVar[bool] = False
+    takes_shared_layers: ClassVar[bool] = False
+    takes_gate_backbone: ClassVar[bool] = False
+
+    def __init__(
+        self, backbone: Backbone, gate_backbone: Backbone, options: OptionsT, seed: int
+    ) -> None:
+        self.backbone = backbone
+        self.gate_backbone = gate_backbone  # `backbone` itself unless the user chose another
+        self.options = options
+        self.seed = seed
+
+    def begin(self) -> Mapping[str, Arrays]:
+        """Shared files that a new model starts with, such as those read from a user's file."""
+        return {}
+
+    @abstractmethod
+    def learn(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
+        """Learn one more task. `knowledge` is all that remains of the earlier ones."""
+
+    @abstractmethod
+    def predictor(self, knowledge: Knowledge) -> Predictor:
+        """Prepare to answer; called once for each state of knowledge."""
+
+    def forget(self, task: Task, knowledge: Knowledge) -> Forgotten:
+        """Say what removing `task` means beyond deleting its files, or refuse with `ModelError`."""
+        return Forgotten()
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """What removing a task changes beside its own files."""
+
+    drop_shared: Sequence[str] = ()
+    notes: Sequence[str] = ()

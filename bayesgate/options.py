@@ -1,0 +1,28 @@
+"""The base of every method's settings: typed, immutable, and stored with the model."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import pydantic
+
+from bayesgate.errors import OptionError
+
+
+class Options(pydantic.BaseModel):
+    """Subclass this with one field for each setting, its default and its description."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, which may be text from the command line."""
+        try:
+            return cls.model_validate(dict(values))
+        except pydantic.ValidationError as error:
+            problem = error.errors()[0]
+            name = ".".join(map(str, problem["loc"]))
+            if problem["type"] == "extra_forbidden":
+                known = ", ".join(sorted(cls.model_fields)) or "none"
+                raise OptionError(f"unknown option {name!r}; this method has: {known}") from None
+            subject = f"option {name}={problem['input']!r}" if name else "options"
+            raise OptionError(f"{subject}: {problem['msg']}") from None

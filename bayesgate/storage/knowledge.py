@@ -1,0 +1,84 @@
+"""What a model has learned: an immutable list of tasks, and the files that belong to them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from bayesgate.errors import ModelError
+
+if TYPE_CHECKING:
+    from bayesgate.storage.blob import Blob
+
+Label: TypeAlias = str | int
+Arrays: TypeAlias = Mapping[str, np.ndarray]
+
+
+def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """The distinct labels in the order of `classes_`: integers by value, then text."""
+    return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One learned task. `files[name].read()` gives the arrays that the method stored."""
+
+    name: str
+    classes: tuple[Label, ...]
+    counts: tuple[int, ...]
+    files: Mapping[str, Blob]
+    details: Mapping[str, Any]
+    date: str
+    data_digest: str
+    library_version: str
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """The tasks in the order learned, and the files that belong to none of them alone."""
+
+    tasks: tuple[Task, ...] = ()
+    shared: Mapping[str, Blob] = field(default_factory=dict)
+
+    @cached_property
+    def classes(self) -> tuple[Label, ...]:
+        return sorted_labels(label for task in self.tasks for label in task.classes)
+
+    @cached_property
+    def _column_of(self) -> dict[Label, int]:
+        return {label: column for column, label in enumerate(self.classes)}
+
+    def columns(self, labels: Iterable[Label]) -> np.ndarray:
+        """Where `labels` stand in `classes`."""
+        return np.array([self._column_of[label] for label in labels], dtype=int)
+
+    @cached_property
+    def counts(self) -> Counter[Label]:
+        """Images learned of each class, over all tasks."""
+        counts: Counter[Label] = Counter()
+        for task in self.tasks:
+            counts.update(dict(zip(task.classes, task.counts, strict=True)))
+        return counts
+
+    @cached_property
+    def owners(self) -> dict[Label, str]:
+        """The task that gave each class most images; ties go to the first name."""
+        claims = [
+            (-count, task.name, label)
+            for task in self.tasks
+            for label, count in zip(task.classes, task.counts, strict=True)
+        ]
+        claims.sort(key=lambda claim: claim[:2], reverse=True)
+        return {label: name for _, name, label in claims}
+
+    def task(self, name: str) -> Task:
+        for task in self.tasks:
+            if task.name == name:
+                return task
+        known = ", ".join(repr(task.name) for task in self.tasks) or "none"
+        raise ModelError(f"the model has no task named {name!r}; its tasks: {known}")
