@@ -1,0 +1,1 @@
+"""The thesis's comparison methods: other ways to learn incrementally, on the same protocol."""

@@ -1,0 +1,14 @@
+"""The comparison methods by name. Each is imported only when a model uses it."""
+
+BASELINES = {
+    "feature-extraction": "bayesgate.baselines.plain:FeatureExtraction",
+    "fine-tuning": "bayesgate.baselines.plain:FineTuning",
+    "joint": "bayesgate.baselines.joint:Joint",
+    "icarl": "bayesgate.baselines.icarl:ICaRL",
+    "eeil": "bayesgate.baselines.eeil:EndToEnd",
+    "bic": "bayesgate.baselines.bic:BiC",
+    "packnet": "bayesgate.baselines.packnet:PackNet",
+    "piggyback": "bayesgate.baselines.piggyback:Piggyback",
+    "esgr": "bayesgate.baselines.esgr:ESGR",
+    "dgr": "bayesgate.baselines.dgr:DGR",
+}
