@@ -1,0 +1,1 @@
+"""Experts: the layers of a backbone after a cut, cloned, plus a classifying head."""

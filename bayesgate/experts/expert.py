@@ -1,0 +1,78 @@
+"""The expert network, and the arrays that it is stored as."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import keras
+import numpy as np
+from keras import ops
+
+from bayesgate.backbones.weights import load_weights, weights_of
+from bayesgate.experts.head import Tensor, unit_length
+
+if TYPE_CHECKING:
+    from bayesgate.backbones.network import Tail
+    from bayesgate.storage.knowledge import Arrays
+
+_BRANCH = "branch."
+
+
+def branch_weights(arrays: Arrays) -> dict[str, np.ndarray]:
+    """The part of a stored expert that belongs to its `Tail`; empty for a head alone."""
+    return {
+        name.removeprefix(_BRANCH): array
+        for name, array in arrays.items()
+        if name.startswith(_BRANCH)
+    }
+
+
+class Expert(keras.Model):
+    """A branch (None for a head alone) and a head: activations at the cut in, logits out.
+
+    With `masks` (batch, the branch's slots + dimensions) it is one sample of a Bayesian network.
+    """
+
+    def __init__(self, branch: Tail | None, dimensions: int, classes: int) -> None:
+        super().__init__()
+        self.branch = branch
+        self.dimensions = dimensions
+        self.kernel = self.add_weight(shape=(dimensions, classes), initializer="zeros")
+        self.bias = self.add_weight(shape=(classes,), initializer="zeros")
+        self.built = True
+
+    @classmethod
+    def restore(cls, branch: Tail | None, arrays: Arrays) -> Expert:
+        """The stored expert; `branch` must be a fresh tail from the cut that it was trained at."""
+        expert = cls(branch, *arrays["kernel"].shape)
+        expert.set_head(arrays)
+        if branch is not None:
+            load_weights(branch, branch_weights(arrays))
+        return expert
+
+    def set_head(self, arrays: Arrays) -> None:
+        self.kernel.assign(arrays["kernel"])
+        self.bias.assign(arrays["bias"])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        branch = {} if self.branch is None else weights_of(self.branch)
+        head = {"kernel": self.kernel.numpy(), "bias": self.bias.numpy()}
+        return head | {_BRANCH + name: array for name, array in branch.items()}
+
+    def embed(self, activations: Sequence[Tensor], masks: Tensor | None = None) -> Tensor:
+        """What the head sees."""
+        if self.branch is None:
+            features = activations[0]
+        elif masks is None:
+            features = self.branch(activations)
+        else:
+            features = self.branch(activations, masks=masks[:, : -self.dimensions])
+        features = unit_length(features)
+        return features if masks is None else features * masks[:, -self.dimensions :]
+
+    def classify(self, embedded: Tensor) -> Tensor:
+        return ops.matmul(embedded, self.kernel) + self.bias
+
+    def call(self, activations: Sequence[Tensor], masks: Tensor | None = None) -> Tensor:
+        return self.classify(self.embed(activations, masks))

@@ -1,0 +1,191 @@
+"""Running the stored experts of many tasks on one pass of the trunk, in bounded memory."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from keras import ops
+
+from bayesgate.backbones.compiled import compiled
+from bayesgate.backbones.weights import load_weights
+from bayesgate.experts.expert import branch_weights
+from bayesgate.experts.head import Tensor, unit_length
+from bayesgate.experts.uncertainty import Opinions
+
+if TYPE_CHECKING:
+    from bayesgate.backbones.backbone import Backbone
+    from bayesgate.backbones.images import Images
+    from bayesgate.backbones.network import Network
+    from bayesgate.experts.randomness import Dropout
+    from bayesgate.storage.knowledge import Arrays, Task
+
+Activations: TypeAlias = Mapping[int, Sequence[Tensor]]  # for each cut, what crosses it
+
+EXPERT = "expert"  # the name of a task's file
+_STEP_VALUES = 2**21  # most numbers that go into one step, which bounds its working memory
+_NEVER = -1e9  # the logit of a padding class
+
+
+class ExpertPool:
+    """Loads the experts of `tasks` on demand and keeps at most `limit`. Thread-safe.
+
+    `network` replaces the backbone's own. With `pooled`, `activations` always holds the pooled
+    features too, for a gate that wants them from the same pass.
+    """
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        backbone: Backbone,
+        limit: int | None,
+        *,
+        network: Network | None = None,
+        pooled: bool = False,
+    ) -> None:
+        self.tasks, self.backbone = tasks, backbone
+        self.cuts = [int(task.details["shared_layers"]) for task in tasks]
+        self.width = max(len(task.classes) for task in tasks)
+        self._limit = limit or float("inf")
+        self._network = network
+        cuts = sorted({*self.cuts, *([backbone.depth] if pooled else [])})
+        cached = network is None and cuts == [backbone.depth]
+        self._trunk = None if cached else self.network.trunk(cuts)
+        # What a `Predictor` that uses this pool should declare.
+        self.features = (backbone,) if cached else ()
+        self.pixels = () if cached else (backbone.resize,)
+        self._loaded: OrderedDict[tuple[int, str], Arrays] = OrderedDict()
+        self._branches: dict[tuple[int, Dropout | None], _Branch] = {}
+        self._head_masks: dict[Dropout | None, np.ndarray] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def network(self) -> Network:
+        return self.backbone.network if self._network is None else self._network
+
+    def activations(self, images: Images) -> Activations:
+        """Run the shared layers, once for all tasks."""
+        if self._trunk is None:
+            return {self.backbone.depth: [images.features(self.backbone)]}
+        return self._trunk(images.pixels(self.backbone.resize))
+
+    def opinions(
+        self,
+        activations: Activations,
+        wanted: np.ndarray,
+        file: str = EXPERT,
+        dropout: Dropout | None = None,
+    ) -> Opinions:
+        """Arrays (images, tasks, `width`), filled where `wanted` (images, tasks) is true.
+
+        The rest is zero, as are the columns beyond a task's own classes. An expert that no image
+        wants is not loaded.
+        """
+        result = np.zeros((len(Opinions._fields), *wanted.shape, self.width), "float32")
+        needed = [int(position) for position in np.flatnonzero(wanted.any(axis=0))]
+        with self._lock:
+            needed.sort(key=lambda position: (position, file) not in self._loaded)
+            heads = [position for position in needed if self.cuts[position] == self.backbone.depth]
+            together = int(min(self._limit, len(self.tasks)))
+            for first in range(0, len(heads), together):
+                group = heads[first : first + together]
+                result[:, :, group] = self._run_heads(activations, group, file, dropout)
+            for position in needed:
+                if position not in heads:
+                    rows = np.flatnonzero(wanted[:, position])
+                    opinions = self._run_branch(activations, rows, position, file, dropout)
+                    result[:, rows, position] = opinions[:, :, 0]
+        return Opinions(*result * wanted[:, :, None])
+
+    def _load(self, position: int, file: str) -> Arrays:
+        key = (position, file)
+        if key not in self._loaded:
+            if len(self._loaded) >= self._limit:
+                self._loaded.popitem(last=False)
+            self._loaded[key] = self.tasks[position].files[file].read()
+        self._loaded.move_to_end(key)
+        return self._loaded[key]
+
+    def _run_heads(
+        self, activations: Activations, group: Sequence[int], file: str, dropout: Dropout | None
+    ) -> np.ndarray:
+        features = activations[self.backbone.depth][0]
+        if dropout not in self._head_masks:
+            self._head_masks[dropout] = _masks(dropout, 0, features.shape[1])
+        heads = [self._load(position, file) for position in group]
+        return _ask_heads(features[:, None], self._head_masks[dropout], heads, self.width)
+
+    def _run_branch(
+        self,
+        activations: Activations,
+        rows: np.ndarray,
+        position: int,
+        file: str,
+        dropout: Dropout | None,
+    ) -> np.ndarray:
+        cut = self.cuts[position]
+        if (cut, dropout) not in self._branches:
+            self._branches[cut, dropout] = _Branch(
+                self.network, cut, self.backbone.dimensions, dropout
+            )
+        branch, arrays = self._branches[cut, dropout], self._load(position, file)
+        if branch.holds != (position, file):
+            branch.holds = None  # in case loading is interrupted
+            load_weights(branch.tail, branch_weights(arrays))
+            branch.holds = (position, file)
+        features = branch.features(activations[cut], rows)
+        return _ask_heads(features, branch.head_masks, [arrays], self.width)
+
+
+class _Branch:
+    """One compiled tail, which every expert with its cut borrows in turn."""
+
+    def __init__(
+        self, network: Network, cut: int, dimensions: int, dropout: Dropout | None
+    ) -> None:
+        self.tail = tail = network.tail(cut, dropout=dropout is not None)
+        self.holds: tuple[int, str] | None = None
+        masks = _masks(dropout, 0 if dropout is None else tail.mask_size, dimensions)
+        self._masks, self.head_masks = np.split(masks, [-dimensions], axis=1)
+        self._run = compiled(
+            lambda masks, *crossing: tail(list(crossing), masks=None if dropout is None else masks)
+        )
+
+    def features(self, crossing: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """(rows, samples, dimensions), with pairs of an image and a sample batched together."""
+        samples = len(self._masks)
+        pairs = len(rows) * samples
+        step = max(1, _STEP_VALUES // sum(array[0].size for array in crossing))
+        outputs = []
+        for first in range(0, pairs, step):
+            image, sample = np.divmod(np.arange(first, min(first + step, pairs)), samples)
+            outputs.append(self._run(self._masks[sample], *(a[rows[image]] for a in crossing)))
+        return np.concatenate(outputs).reshape(len(rows), samples, -1)
+
+
+def _masks(dropout: Dropout | None, branch_size: int, dimensions: int) -> np.ndarray:
+    """A plain expert is a Bayesian one with a single sample that drops nothing."""
+    if dropout is None:
+        return np.ones((1, dimensions), "float32")
+    return dropout.masks(branch_size, dimensions)
+
+
+def _ask_heads(
+    features: np.ndarray, masks: np.ndarray, heads: Sequence[Arrays], width: int
+) -> np.ndarray:
+    """(3, images, heads, width) from features (images, samples or 1, dimensions)."""
+    kernels = np.zeros((features.shape[-1], len(heads), width), "float32")
+    biases = np.full((len(heads), width), _NEVER, "float32")
+    for position, head in enumerate(heads):
+        kernels[:, position, : len(head["bias"])] = head["kernel"]
+        biases[position, : len(head["bias"])] = head["bias"]
+    step = max(1, _STEP_VALUES // (len(masks) * max(features.shape[-1], biases.size)))
+    parts = []
+    for first in range(0, len(features), step):
+        embedded = unit_length(features[first : first + step]) * masks
+        samples = ops.softmax(ops.tensordot(embedded, kernels, axes=1) + biases)
+        parts.append(ops.convert_to_numpy(ops.stack(list(Opinions.of(samples)))))
+    return np.concatenate(parts, axis=1)

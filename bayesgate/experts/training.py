@@ -1,0 +1,187 @@
+"""Training an expert: the head first, then the branch at a low rate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from bayesgate.backbones.compiled import compiled
+from bayesgate.backbones.weights import load_weights
+from bayesgate.data.splits import holdout
+from bayesgate.errors import DataError, OptionError
+from bayesgate.experts.activations import CachedExamples, cache_activations
+from bayesgate.experts.expert import Expert, branch_weights
+from bayesgate.experts.head import Tensor, fit_head
+from bayesgate.experts.randomness import Dropout, task_seed
+from bayesgate.training.loop import Schedule, train
+
+if TYPE_CHECKING:
+    from bayesgate.backbones.backbone import Backbone
+    from bayesgate.backbones.network import Network
+    from bayesgate.experts.options import ExpertOptions
+    from bayesgate.learner import Lesson
+    from bayesgate.storage.knowledge import Arrays
+
+_DISTILLATION_TEMPERATURE = 2.0  # as in Learning without Forgetting
+
+
+@dataclass(frozen=True)
+class TrainedExpert:
+    arrays: Arrays  # for `Learned.files`
+    cut: int
+    held_out_accuracy: float | None
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What `ExpertPool` needs to find in the task's details."""
+        return {"shared_layers": self.cut}
+
+
+@dataclass(frozen=True)
+class Start:
+    """An earlier expert with the same cut, to start from in place of the backbone's weights."""
+
+    arrays: Arrays
+    distil: bool  # learning without forgetting: hold on to its answers for the new images
+
+
+def require_two_classes(lesson: Lesson) -> None:
+    """For methods that compare softmax outputs between tasks."""
+    if len(lesson.classes) < 2:
+        raise DataError(
+            f"task {lesson.name!r} has one class ({lesson.classes[0]!r}), so its network would be"
+            " certain of every image; this method needs at least two classes in a task"
+        )
+
+
+def cut_of(lesson: Lesson, backbone: Backbone) -> int:
+    """The lesson's `shared_layers`, or all of them."""
+    cut = backbone.depth if lesson.shared_layers is None else lesson.shared_layers
+    if not 0 <= cut <= backbone.depth:
+        raise OptionError(f"shared_layers={cut}: {backbone.name} has 0 to {backbone.depth}")
+    return cut
+
+
+def train_expert(
+    lesson: Lesson,
+    backbone: Backbone,
+    options: ExpertOptions,
+    seed: int,
+    *,
+    network: Network | None = None,
+    dropout: Dropout | None = None,
+    start: Start | None = None,
+) -> TrainedExpert:
+    """Train at `lesson.shared_layers`, on `network` if given and else on the backbone's own.
+
+    `seed` is the model's. The validation split depends on it and the lesson, not on the cut.
+    """
+    cut, seed = cut_of(lesson, backbone), task_seed(seed, lesson.name)
+    training = _Training(lesson, backbone, options, seed, dropout)
+    if cut < backbone.depth:
+        return training.branch(backbone.network if network is None else network, cut, start)
+    if network is None:
+        return training.head(lesson.images.features(backbone))
+    trunk = network.trunk([cut])
+    chunks = lesson.images.chunks(options.batch_size)
+    return training.head(np.concatenate([trunk(c.pixels(backbone.resize))[cut][0] for c in chunks]))
+
+
+class _Training:
+    def __init__(
+        self,
+        lesson: Lesson,
+        backbone: Backbone,
+        options: ExpertOptions,
+        seed: int,
+        dropout: Dropout | None,
+    ) -> None:
+        self.lesson, self.backbone, self.options = lesson, backbone, options
+        self.seed, self.dropout = seed, dropout
+        self.kept, self.held = holdout(lesson.targets, options.validation, seed, lesson.groups)
+
+    def head(self, features: np.ndarray) -> TrainedExpert:
+        """The held-out images measure the head; with nothing to stop early, it then learns all."""
+        accuracy = None
+        if len(self.held):
+            trial = Expert.restore(None, self._fit_head(features, self.kept))
+            accuracy = self._accuracy(trial([features[self.held]]))
+        arrays = self._fit_head(features, np.arange(len(features)))
+        return TrainedExpert(arrays, self.backbone.depth, accuracy)
+
+    def branch(self, network: Network, cut: int, start: Start | None) -> TrainedExpert:
+        lesson, options = self.lesson, self.options
+        stores = cache_activations(
+            lesson.images, network, self.backbone.resize, cut, options, self.seed
+        )
+        tail = network.tail(cut, dropout=self.dropout is not None)
+        if start is not None:
+            load_weights(tail, branch_weights(start.arrays))
+        expert = Expert(tail, self.backbone.dimensions, len(lesson.classes))
+        embed_batch = compiled(lambda *activations: expert.embed(list(activations)))
+
+        def embed(rows: np.ndarray) -> np.ndarray:
+            batches = np.split(rows, range(options.batch_size, len(rows), options.batch_size))
+            return np.concatenate([embed_batch(*(s[0, b] for s in stores)) for b in batches])
+
+        features = embed(np.arange(len(lesson.images)))
+        expert.set_head(self._fit_head(features, self.kept))
+        targets, old_head = [lesson.targets.astype("int32")], None
+        if start is not None and start.distil:
+            old_head = Expert.restore(None, start.arrays)
+            answers = ops.softmax(old_head.classify(features) / _DISTILLATION_TEMPERATURE)
+            targets.append(ops.convert_to_numpy(answers))
+        self._fine_tune(expert, old_head, stores, targets)
+        accuracy = self._accuracy(expert.classify(embed(self.held))) if len(self.held) else None
+        return TrainedExpert(expert.arrays(), cut, accuracy)
+
+    def _fine_tune(
+        self,
+        expert: Expert,
+        old_head: Expert | None,
+        stores: list[np.ndarray],
+        targets: list[np.ndarray],
+    ) -> None:
+        def loss(batch: Any, seed: Tensor, training: bool) -> Tensor:
+            activations, (labels, *old_answers) = batch
+            embedded = expert.embed(list(activations), self._random_masks(expert, labels, seed))
+            losses = ops.sparse_categorical_crossentropy(
+                labels, expert.classify(embedded), from_logits=True
+            )
+            if old_head is None or not training:
+                return losses
+            softened = old_head.classify(embedded) / _DISTILLATION_TEMPERATURE
+            return losses + ops.categorical_crossentropy(old_answers[0], softened, from_logits=True)
+
+        options = self.options
+        train(
+            expert.trainable_variables + ([] if old_head is None else old_head.trainable_variables),
+            loss,
+            CachedExamples(stores, targets, self.kept, options.views),
+            Schedule(
+                options.epochs, options.batch_size, options.learning_rate, patience=options.patience
+            ),
+            seed=self.seed,
+            validation=CachedExamples(stores, targets, self.held) if len(self.held) else None,
+            description="branch",
+        )
+
+    def _random_masks(self, expert: Expert, labels: Tensor, seed: Tensor) -> Tensor | None:
+        if self.dropout is None or expert.branch is None:
+            return None
+        rates = self.dropout.rates(expert.branch.mask_size, expert.dimensions)
+        draws = keras.random.uniform((ops.shape(labels)[0], len(rates)), seed=seed)
+        return ops.cast(draws >= rates, "float32") / (1 - rates)
+
+    def _fit_head(self, features: np.ndarray, rows: np.ndarray) -> Arrays:
+        rate = 0.0 if self.dropout is None else self.dropout.head_rate
+        targets = self.lesson.targets[rows]
+        return fit_head(features[rows], targets, self.options.head_penalty, rate, self.seed)
+
+    def _accuracy(self, logits: Tensor) -> float:
+        chosen = ops.convert_to_numpy(logits).argmax(axis=1)
+        return float(np.mean(chosen == self.lesson.targets[self.held]))

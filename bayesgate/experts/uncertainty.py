@@ -1,0 +1,37 @@
+"""Aleatoric and epistemic uncertainty from Monte Carlo samples (thesis, equation 4.8)."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from keras import ops
+
+from bayesgate.experts.head import Tensor
+
+Measure: TypeAlias = Literal["total", "aleatoric", "epistemic", "top-class"]
+
+
+class Opinions(NamedTuple):
+    """Mean probabilities, and the diagonals of both matrices of equation 4.8; classes come last."""
+
+    probabilities: Tensor
+    aleatoric: Tensor
+    epistemic: Tensor
+
+    @classmethod
+    def of(cls, samples: Tensor) -> "Opinions":
+        """Summarise softmax outputs of shape (images, samples, ..., classes)."""
+        mean = ops.mean(samples, axis=1, keepdims=True)
+        return cls(
+            ops.squeeze(mean, axis=1),
+            ops.mean(samples * (1 - samples), axis=1),
+            ops.mean(ops.square(samples - mean), axis=1),
+        )
+
+    def uncertainty(self, measure: Measure) -> Tensor:
+        """One figure over the classes: a trace, or listing 4.1's entry for the top class."""
+        if measure in ("aleatoric", "epistemic"):
+            return ops.sum(getattr(self, measure), axis=-1)
+        total = self.aleatoric + self.epistemic
+        if measure == "total":
+            return ops.sum(total, axis=-1)
+        top = ops.one_hot(ops.argmax(self.probabilities, axis=-1), total.shape[-1])
+        return ops.sum(total * top, axis=-1)
