@@ -1,0 +1,1 @@
+"""Reading images and labels: files, folders, label tables, arrays, and validation splits."""

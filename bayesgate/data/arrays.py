@@ -1,0 +1,82 @@
+"""Which axes of an array are images, rows and channels; and the elements of a tf.data.Dataset."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesgate.data.pixels import check_size, check_values
+from bayesgate.errors import DataError
+
+_CHANNELS = (1, 3, 4)
+_INFINITE_CARDINALITY = -1
+
+
+def as_batch(array: np.ndarray, count: int | None = None) -> np.ndarray:
+    """A checked view, (images, height, width, channels), of one image or a batch.
+
+    `count` is the number of images, where labels tell it.
+    """
+    batch = _with_four_axes(array, count)
+    if len(batch):
+        check_size(batch.shape[2], batch.shape[1])
+        check_values(batch)
+    return batch
+
+
+def _with_four_axes(array: np.ndarray, count: int | None) -> np.ndarray:
+    shape = array.shape
+    if array.ndim == 2:
+        return array[None, ..., None]
+    if array.ndim == 3 and shape[2] in _CHANNELS and count in (None, 1):
+        return array[None]
+    if array.ndim == 3 and shape[0] == 3 and count != 3:
+        raise DataError(
+            f"an array of shape {shape} is ambiguous: if it has channels first, move them last "
+            "with np.moveaxis(array, 0, -1); if it is three grey images, pass array[..., None]"
+        )
+    if array.ndim == 3 and shape[2] in _CHANNELS and count != shape[0]:
+        return array[None]
+    if array.ndim == 3 and shape[2] != 2:
+        return array[..., None]
+    if array.ndim == 4 and shape[3] in _CHANNELS:
+        return array
+    if array.ndim == 4 and shape[1] in _CHANNELS:
+        raise DataError(
+            f"an array of shape {shape} has channels first; "
+            "move them last with np.moveaxis(array, 1, -1)"
+        )
+    raise DataError(
+        f"an array of shape {shape} is no image: expected (height, width) or "
+        "(height, width, 1, 3 or 4 channels), with or without a leading batch axis"
+    )
+
+
+def is_tf_dataset(value: object) -> bool:
+    return hasattr(value, "as_numpy_iterator") and hasattr(value, "element_spec")
+
+
+def is_endless(dataset: Any) -> bool:
+    return int(dataset.cardinality()) == _INFINITE_CARDINALITY
+
+
+def dataset_elements(dataset: Any) -> Iterator[tuple[Any, Any]]:
+    """(images, labels or None) for each element, in one pass, so that shuffling keeps them paired."""
+    shape = _image_and_label(dataset.element_spec)[0].shape
+    # Known from the spec, since a last batch of three grey images looks like channels first.
+    grey_batches = shape.rank == 3 and shape[0] is None and shape[2] not in (None, *_CHANNELS)
+    for element in dataset.as_numpy_iterator():
+        images, labels = _image_and_label(element)
+        yield images[..., None] if grey_batches else images, labels
+
+
+def _image_and_label(element: Any) -> tuple[Any, Any]:
+    if isinstance(element, Mapping):
+        if "image" not in element:
+            raise DataError(f"the dataset's elements have no 'image' key, only {list(element)}")
+        return element["image"], element.get("label")
+    if not isinstance(element, tuple):
+        return element, None
+    if len(element) != 2 or isinstance(element[0], Mapping | tuple):
+        raise DataError("a dataset's elements must be images or (image, label) pairs")
+    return element

@@ -1,0 +1,72 @@
+"""Labels as a model keeps them: all text or all Python integers."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from bayesgate.errors import DataError
+
+Label = str | int
+
+MAX_CLASSES = 10_000
+_SPACING = re.compile(r"[\s\u200b]+|(?<=[^\W\d])[_-](?=\w)")
+
+
+def clean_labels(labels: Any) -> list[Label]:
+    """Labels from a list, array, tensor or Series, with text in one Unicode form."""
+    if hasattr(labels, "__array__"):
+        labels = np.asarray(labels).tolist()
+    if isinstance(labels, str | bytes | Mapping | Set) or not isinstance(labels, Iterable):
+        raise DataError(f"labels must be a list with one label an image, not {labels!r:.60}")
+    cleaned = [_clean(label, index) for index, label in enumerate(labels)]
+    examples = {type(label): label for label in cleaned}
+    if len(examples) > 1:
+        raise DataError(
+            f"the labels mix text and integers ({examples[str]!r}, {examples[int]}); use one kind"
+        )
+    check_class_count(len(set(cleaned)))
+    return cleaned
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise DataError(f"{count:,} classes is over the limit of {MAX_CLASSES:,}")
+
+
+def look_alike_labels(labels: Iterable[Label]) -> list[list[str]]:
+    """Groups of names that differ only in case or spacing; `_` and `-` between words are spacing."""
+    groups = defaultdict(list)
+    for label in sorted({label for label in labels if isinstance(label, str)}):
+        groups[_SPACING.sub("", unicodedata.normalize("NFKC", label).casefold())].append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _clean(label: Any, index: int) -> Label:
+    if hasattr(label, "__array__"):
+        label = np.asarray(label).tolist()
+    if isinstance(label, list | tuple):
+        if len(label) != 1:
+            raise DataError(
+                f"label {index} has {len(label)} values; an image has one label, "
+                "so turn one-hot labels into integers with argmax(axis=1)"
+            )
+        return _clean(label[0], index)
+    if isinstance(label, bytes):
+        label = label.decode(errors="surrogateescape")
+    if isinstance(label, str) and label.strip():
+        if any(unicodedata.category(character) == "Cs" for character in label):
+            raise DataError(f"the class name {label!r} is not UTF-8 text; rename it")
+        return unicodedata.normalize("NFC", "".join(label))
+    if isinstance(label, bool):
+        raise DataError("labels are booleans; convert them to integers or to class names")
+    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
+        return int(label)
+    if label is None or str(label).strip() in ("", "nan", "<NA>"):
+        raise DataError(f"label {index} is missing ({label!r})")
+    raise DataError(
+        f"label {index} is the {type(label).__name__} {label!r:.60}; labels are text or integers"
+    )

@@ -1,0 +1,82 @@
+"""One rule from pixel values of any depth to 8-bit RGB, shared by files and arrays."""
+
+import numpy as np
+from PIL import Image
+
+from bayesgate.errors import ImageError
+
+MAX_PIXELS = 250_000_000
+TILE_ADVICE = "cut a whole-slide or other huge image into tiles, and pass those"
+_FLOAT_SLACK = 1e-3  # Resampling overshoots 0..1 by rounding.
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        limit = f"{MAX_PIXELS // 10**6} megapixels"
+        raise ImageError(f"{width} x {height} pixels is over the limit of {limit}; {TILE_ADVICE}")
+    if width * height == 0:
+        raise ImageError(f"an image of {width} x {height} pixels is empty")
+
+
+def check_values(values: np.ndarray) -> None:
+    """Refuse values whose scale would have to be guessed."""
+    if values.dtype.kind not in "buif":
+        raise ImageError(f"pixels must be uint8, uint16 or floats in 0..1, not {values.dtype}")
+    if values.dtype.kind == "b" or values.dtype == np.uint8 or _is_16_bit(values):
+        return
+    low, high = values.min(), values.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        raise ImageError("the pixels hold NaN or infinity")
+    if values.dtype.kind == "f" and (low < -_FLOAT_SLACK or high > 1 + _FLOAT_SLACK):
+        raise ImageError(
+            f"float pixels must lie in the range 0..1, but these run from {low:g} to {high:g}; "
+            "divide values in 0..255 by 255, and undo any other normalisation"
+        )
+    if values.dtype.kind != "f" and (low < 0 or high > 255):
+        raise ImageError(
+            f"{values.dtype} pixels run from {low} to {high}, outside the range 0..255; "
+            "convert them to uint8 or uint16"
+        )
+
+
+def rgb_from_array(values: np.ndarray) -> Image.Image:
+    """An image from checked values of shape (height, width[, 1 to 4 channels])."""
+    values = np.atleast_3d(values)
+    if values.shape[2] in (2, 4):
+        levels = np.dstack([_eight_bit(values[..., :-1]), _eight_bit(values[..., -1])])
+    else:
+        levels = _eight_bit(values)
+    return rgb_on_white(Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels))
+
+
+def rgb_on_white(image: Image.Image) -> Image.Image:
+    """An 8-bit image as RGB, as a viewer shows it on a white page. RGB is not copied."""
+    if not image.has_transparency_data:
+        return image if image.mode == "RGB" else image.convert("RGB")
+    layer = image.convert("RGBA")
+    page = Image.new("RGB", image.size, "white")
+    page.paste(layer, mask=layer)
+    return page
+
+
+def _is_16_bit(values: np.ndarray) -> bool:
+    return values.dtype.kind == "u" and values.dtype.itemsize == 2
+
+
+def _eight_bit(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "bf":
+        return np.rint(values.astype(np.float32).clip(0, 1) * 255).astype(np.uint8)
+    if _is_16_bit(values):
+        values = values >> (_bits_in_use(values) - 8)
+    return values.astype(np.uint8)
+
+
+def _bits_in_use(values: np.ndarray) -> int:
+    """Whether 16-bit words hold 8, 12 or 16 bits: files do not say, and sensors rarely fill them."""
+    brightest = values.max()
+    if brightest < 2**8:
+        return 8
+    # A dark 8-bit picture that was widened to 16 bits also stays under 2**12.
+    if brightest < 2**12 and (values % 257).any() and (values % 256).any():
+        return 12
+    return 16
