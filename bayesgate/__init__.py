@@ -1,0 +1,72 @@
+"""Teach an image classifier new classes without the old images and without forgetting."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bayesgate.errors import (
+    BayesGateError,
+    BayesGateWarning,
+    DataError,
+    ImageError,
+    ModelError,
+    OptionError,
+    TrainingError,
+    WeightsError,
+)
+from bayesgate.runtime import configure_environment
+
+if TYPE_CHECKING:
+    from bayesgate.classifier import Classifier
+    from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
+    from bayesgate.methods.registry import register_method
+    from bayesgate.options import Options
+    from bayesgate.sharing.search import search_layers
+    from bayesgate.stored import load, merge, predict, predict_iter
+
+__version__ = "0.1.0"
+__all__ = [
+    "BayesGateError",
+    "BayesGateWarning",
+    "Classifier",
+    "DataError",
+    "ImageError",
+    "Learned",
+    "Learner",
+    "Lesson",
+    "ModelError",
+    "OptionError",
+    "Options",
+    "Predictor",
+    "Scores",
+    "TrainingError",
+    "WeightsError",
+    "load",
+    "merge",
+    "predict",
+    "predict_iter",
+    "register_method",
+    "search_layers",
+]
+
+# Imported on first use, so that `import bayesgate` and the command line start at once.
+_MODULES = {
+    "classifier": ["Classifier"],
+    "learner": ["Learned", "Learner", "Lesson", "Predictor", "Scores"],
+    "methods.registry": ["register_method"],
+    "options": ["Options"],
+    "sharing.search": ["search_layers"],
+    "stored": ["load", "merge", "predict", "predict_iter"],
+}
+
+configure_environment()
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

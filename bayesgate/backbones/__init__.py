@@ -1,0 +1,1 @@
+"""Pretrained networks: presets, preprocessing, cutting at a layer, and the feature cache."""

@@ -69,22 +69,23 @@ class ClassAndMeanToken(layers.Layer):
         return ops.concatenate([tokens[:, 0], ops.mean(tokens[:, 1:], axis=1)], axis=-1)
 
 
-def build_transformer(
-    images: Any, config: Mapping[str, Any], checkpoint: Checkpoint
-) -> tuple[Any, list[keras.Layer]]:
-    """Return the pooled features of normalised `images`, and the first layer of each block."""
+def build_transformer(images: Any, config: Mapping[str, Any], checkpoint: Checkpoint) -> Any:
+    """Return the pooled features of normalised `images`."""
     weights = {
         name.removeprefix("vit.").removeprefix("dinov2."): array.astype("float32", copy=False)
         for name, array in checkpoint.items()
     }
     tokens = _embed(images, weights, config["patch_size"])
-    block_starts = []
     for index in range(config["num_hidden_layers"]):
-        tokens, start = _block(tokens, weights, config, index)
-        block_starts.append(start)
+        tokens = _block(tokens, weights, config, index)
     norm = layers.LayerNormalization(epsilon=config["layer_norm_eps"], name="final_norm")
     tokens = _apply(norm, tokens, weights["layernorm.weight"], weights["layernorm.bias"])
-    return ClassAndMeanToken(name="pool")(tokens), block_starts
+    return ClassAndMeanToken(name="pool")(tokens)
+
+
+def starts_block(layer: keras.Layer) -> bool:
+    """The patch embedding counts as part of the first block, so that a cut at 0 shares nothing."""
+    return layer.name == "patches" or (layer.name.endswith("_norm1") and "block0" not in layer.name)
 
 
 def _apply(layer: keras.Layer, inputs: Any, *weights: np.ndarray) -> Any:
@@ -119,15 +120,14 @@ def _resize_positions(positions: np.ndarray, side: int) -> np.ndarray:
     return np.einsum("ai,bj,ijc->abc", mix, mix, grid, optimize=True).reshape(side * side, -1)
 
 
-def _block(
-    tokens: Any, weights: Checkpoint, config: Mapping[str, Any], index: int
-) -> tuple[Any, keras.Layer]:
+def _block(tokens: Any, weights: Checkpoint, config: Mapping[str, Any], index: int) -> Any:
     norm1, norm2, expand, contract = _BLOCK_PARTS[config["model_type"]]
     heads = config["num_attention_heads"]
     source = f"encoder.layer.{index}"
 
     def part(name: str, scale: Any = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        return weights[f"{source}.{name}.weight"].T * scale, weights[f"{source}.{name}.bias"] * scale
+        kernel, bias = (weights[f"{source}.{name}.{kind}"] for kind in ("weight", "bias"))
+        return kernel.T * scale, bias * scale
 
     def norm(name: str) -> keras.Layer:
         return layers.LayerNormalization(
@@ -146,12 +146,11 @@ def _block(
     joined = [np.concatenate(arrays, axis=-1) for arrays in zip(query, key, value, strict=True)]
     scale1, scale2 = (weights.get(f"{source}.layer_scale{n}.lambda1", 1.0) for n in (1, 2))
 
-    start = norm("norm1")
-    update = dense("qkv", _apply(start, tokens, *part(norm1)), *joined)
+    update = dense("qkv", _apply(norm("norm1"), tokens, *part(norm1)), *joined)
     update = Attention(heads, name=f"block{index}_attention")(update)
     update = dense("projection", update, *part("attention.output.dense", scale1))
     tokens = layers.Add(name=f"block{index}_add1")([tokens, update])
     update = _apply(norm("norm2"), tokens, *part(norm2))
     update = dense("expand", update, *part(expand), activation="gelu")
     update = dense("contract", update, *part(contract, scale2))
-    return layers.Add(name=f"block{index}_add2")([tokens, update]), start
+    return layers.Add(name=f"block{index}_add2")([tokens, update])

@@ -1,0 +1,111 @@
+"""A pretrained network at one image size. Nothing is loaded until features must be computed."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError
+
+from bayesgate.backbones import checkpoints
+from bayesgate.backbones.presets import PRESETS
+from bayesgate.backbones.resize import Resize
+from bayesgate.backbones.spec import MAX_IMAGE_SIZE, FeatureSpec
+from bayesgate.errors import ModelError, OptionError, WeightsError
+from bayesgate.runtime import start_keras
+from bayesgate.storage.blob import Blob
+
+if TYPE_CHECKING:
+    from bayesgate.backbones.network import Network
+
+_NETWORKS_KEPT = 3
+_SMALLEST_IMAGE = {"vgg16": 32, "vgg16-early": 32, "inception-resnet-v2": 75}
+_building = threading.Lock()
+
+
+class Backbone:
+    """`weights` holds those that no hub can serve again; they travel inside the model."""
+
+    def __init__(self, spec: FeatureSpec, weights: Blob | None = None) -> None:
+        self.spec = spec
+        self.weights = weights
+        self.name = spec.name
+        self.key = spec.key()
+        self.resize = Resize(spec.image_size, spec.resize)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Backbone) and other.key == self.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @functools.cached_property
+    def network(self) -> Network:
+        with _building:
+            return _network(self)
+
+    @property
+    def depth(self) -> int:
+        """The number of convolutions or blocks: the largest `shared_layers`."""
+        return int(self.spec.architecture.get("num_hidden_layers") or self.network.depth)
+
+    @property
+    def dimensions(self) -> int:
+        return 2 * int(self.spec.architecture.get("hidden_size", 0)) or self.network.dimensions
+
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        """Pooled features (images, dimensions) of uint8 pixels (images, size, size, 3)."""
+        (features,) = self.network.trunk([self.depth])(pixels)[self.depth]
+        if not np.isfinite(features).all():
+            raise WeightsError(f"the backbone {self.name} gives features that are not finite")
+        return features
+
+
+@functools.lru_cache(_NETWORKS_KEPT)
+def _network(backbone: Backbone) -> Network:
+    spec = backbone.spec
+    try:
+        arrays = backbone.weights.read() if backbone.weights else checkpoints.hub_checkpoint(spec)
+        start_keras()
+        from bayesgate.backbones.network import build_network
+
+        return build_network(spec, arrays)
+    except (ModelError, SafetensorError, KeyError, ValueError, ZeroDivisionError) as error:
+        cause = str(error).split("\n")[0]
+        raise WeightsError(f"the weights of {spec.name} do not fit it: {cause}") from error
+
+
+def open_backbone(name: str | os.PathLike[str], image_size: int | None = None) -> Backbone:
+    """`name` is a preset, a weights folder, or `PRESET=PATH` for a preset with other weights."""
+    preset_name, _, location = os.fspath(name).partition("=")
+    preset = PRESETS.get(preset_name)
+    path = Path(location if preset else name).expanduser()
+    if preset is None and not path.is_dir():
+        raise OptionError(
+            f"unknown backbone {os.fspath(name)!r}: give one of {', '.join(PRESETS)}, "
+            f"or a folder with config.json and {checkpoints.WEIGHTS_FILE}"
+        )
+    if preset and preset.repository is None:
+        spec = _resized(preset.spec, image_size)
+        return Backbone(*checkpoints.application_checkpoint(spec, path if location else None))
+    if preset and not location:
+        return Backbone(_resized(preset.spec, image_size))
+    spec, weights = checkpoints.folder_checkpoint(path)
+    return Backbone(_resized(spec, image_size), weights)
+
+
+def _resized(spec: FeatureSpec, size: int | None) -> FeatureSpec:
+    size = spec.image_size if size is None else size
+    patch = int(spec.architecture.get("patch_size", 1))
+    smallest = _SMALLEST_IMAGE.get(spec.family, max(patch, 8))
+    if not smallest <= size <= MAX_IMAGE_SIZE or size % patch:
+        multiple = f" and a multiple of {patch}" if patch > 1 else ""
+        raise OptionError(
+            f"image_size must be from {smallest} to {MAX_IMAGE_SIZE}{multiple} for {spec.name}, "
+            f"got {size}"
+        )
+    return spec.model_copy(update={"image_size": int(size)})

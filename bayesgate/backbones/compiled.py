@@ -1,0 +1,63 @@
+"""Turns functions written in keras.ops into compiled ones on NumPy arrays."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from bayesgate.backbones.spec import FeatureSpec
+
+_CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the processor's cache
+_GPU_BATCH_PIXELS = 32 * 224 * 224
+_MAX_BATCH = 64
+_MAX_STREAMS = 8
+
+
+def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+    """Trace `function` once for any batch size. It takes and returns nested NumPy arrays."""
+    traced = tf.function(function, jit_compile=xla, autograph=False)
+    graphs: dict[str, Any] = {}
+    lock = threading.Lock()
+
+    def any_batch(array: Any) -> tf.TensorSpec:
+        return tf.TensorSpec([None, *array.shape[1:]][: len(array.shape)], array.dtype)
+
+    def call(*arguments: Any) -> Any:
+        tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
+        specs = tf.nest.map_structure(any_batch, tensors)
+        with lock:
+            if (key := repr(specs)) not in graphs:
+                graphs[key] = traced.get_concrete_function(*specs)
+        return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[key](*tensors))
+
+    return call
+
+
+class FixedBatches:
+    """Runs a network on any number of images, always in batches of one shape.
+
+    One shape means one compilation, and an image's result does not depend on its neighbours even
+    in the last bit. On a CPU several batches run at once, which keeps every core busy through the
+    operations that are too small to split.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], spec: FeatureSpec) -> None:
+        on_gpu = bool(tf.config.list_logical_devices("GPU"))
+        budget = _GPU_BATCH_PIXELS if on_gpu else _CPU_BATCH_PIXELS
+        fitting = min(max(budget // spec.image_size**2, 1), _MAX_BATCH)
+        self._batch = 1 << (fitting.bit_length() - 1)  # a power of two divides the chunks evenly
+        self._streams = 1 if on_gpu else min(os.cpu_count() or 1, _MAX_STREAMS)
+        self._run = compiled(function, xla=spec.pooling == "class+mean-token")
+
+    def __call__(self, pixels: np.ndarray) -> Any:
+        count = len(pixels)
+        padded = np.pad(pixels, [(0, -count % self._batch)] + [(0, 0)] * 3)
+        batches = np.split(padded, len(padded) // self._batch)
+        with ThreadPoolExecutor(self._streams) as streams:
+            results = list(streams.map(self._run, batches))
+        return keras.tree.map_structure(lambda *parts: np.concatenate(parts)[:count], *results)

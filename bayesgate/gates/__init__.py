@@ -1,0 +1,1 @@
+"""Gates decide which task an image belongs to."""

@@ -1,0 +1,41 @@
+"""Starts Keras: late, tuned, and without TensorFlow's log noise."""
+
+import functools
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def configure_environment() -> None:
+    """Set what TensorFlow reads once, on import. The user's own values win."""
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on AMD processors
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+@functools.cache
+def start_keras() -> None:
+    """Import Keras. Call this before importing a module that defines a network."""
+    if "keras" in sys.modules:
+        return
+    with _native_stderr_muted():
+        importlib.import_module("keras")
+    # Each task traces its own graphs on purpose, which TensorFlow would warn about.
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)
+
+
+@contextmanager
+def _native_stderr_muted() -> Iterator[None]:
+    # TensorFlow's C++ libraries write to descriptor 2 before they read their log level.
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
