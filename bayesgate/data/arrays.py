@@ -1,5 +1,6 @@
 """Which axes of an array are images, rows and channels; and the elements of a tf.data.Dataset."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -61,13 +62,20 @@ def is_endless(dataset: Any) -> bool:
 
 
 def dataset_elements(dataset: Any) -> Iterator[tuple[Any, Any]]:
-    """(images, labels or None) for each element, in one pass, so that shuffling keeps them paired."""
+    """(images, labels or None) for each element, in one pass, so that a shuffle keeps pairs."""
     shape = _image_and_label(dataset.element_spec)[0].shape
     # Known from the spec, since a last batch of three grey images looks like channels first.
     grey_batches = shape.rank == 3 and shape[0] is None and shape[2] not in (None, *_CHANNELS)
     for element in dataset.as_numpy_iterator():
         images, labels = _image_and_label(element)
-        yield images[..., None] if grey_batches else images, labels
+        yield images[..., None] if grey_batches else _paths_as_text(images), labels
+
+
+def _paths_as_text(images: Any) -> Any:
+    """TensorFlow hands over paths, like encoded images, as bytes. No path holds a NUL."""
+    if isinstance(images, bytes):
+        return images if b"\0" in images else os.fsdecode(images)
+    return [_paths_as_text(image) for image in images.flat] if images.dtype == object else images
 
 
 def _image_and_label(element: Any) -> tuple[Any, Any]:

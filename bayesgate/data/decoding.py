@@ -1,6 +1,7 @@
 """From an image file's bytes, whatever its name, to one upright 8-bit RGB picture."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from typing import IO
 
@@ -52,6 +53,9 @@ _TURN_UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
+# libpng remarks on every interlaced file; without a handler, Python prints that to standard error.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
 
 def decode(file: IO[bytes]) -> Image.Image:
     """The first frame of a seekable binary file."""
@@ -60,8 +64,12 @@ def decode(file: IO[bytes]) -> Image.Image:
         check_size(*image.size)
         if image.format == "JPEG" and image.width * image.height > _HALVE_JPEG_ABOVE:
             image.draft(None, (image.width // 2, image.height // 2))
-        values = _values_that_pillow_would_cut(image, file)
-        return _upright(_rgb(image) if values is None else rgb_from_array(values), image)
+        if (values := _values_that_pillow_would_cut(image, file)) is not None:
+            return _upright(rgb_from_array(values), image)
+        if isinstance(image, TiffImagePlugin.TiffImageFile):
+            # Pillow applies its own, lower limit only where it has to find the memory itself.
+            image.im = Image.new(image.mode, _stored_size(image.tag_v2)).im
+        return _upright(_rgb(image), image)
 
 
 def normalise(image: Image.Image) -> Image.Image:
@@ -110,6 +118,8 @@ def _read_header(file: IO[bytes]) -> Image.Image:
             try:
                 return reader(file)
             except SyntaxError:
+                if reader is TiffImagePlugin.TiffImageFile:
+                    _check_tiff_size(file, start)
                 if start[8:12] not in _HEIF_BRANDS:  # AVIF and HEIC share two brands.
                     raise
     if start[4:8] == b"ftyp" and start[8:12] in _HEIF_BRANDS:
@@ -118,6 +128,20 @@ def _read_header(file: IO[bytes]) -> Image.Image:
         file.seek(0)
         return HeifImageFile(file)
     raise ImageError(f"not a {FORMAT_NAMES} image")
+
+
+def _check_tiff_size(file: IO[bytes], start: bytes) -> None:
+    """A slide in a scanner's own compression should be told to tile, not that it is damaged."""
+    is_big_tiff = start[2] == 43
+    tags = TiffImagePlugin.ImageFileDirectory_v2(start[: 16 if is_big_tiff else 8])
+    file.seek(tags.next)
+    tags.load(file)
+    if Tag.ImageWidth in tags and Tag.ImageLength in tags:
+        check_size(*_stored_size(tags))
+
+
+def _stored_size(tags: TiffImagePlugin.ImageFileDirectory_v2) -> tuple[int, int]:
+    return tags[Tag.ImageWidth], tags[Tag.ImageLength]
 
 
 def _values_that_pillow_would_cut(image: Image.Image, file: IO[bytes]) -> np.ndarray | None:

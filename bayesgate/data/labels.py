@@ -38,7 +38,7 @@ def check_class_count(count: int) -> None:
 
 
 def look_alike_labels(labels: Iterable[Label]) -> list[list[str]]:
-    """Groups of names that differ only in case or spacing; `_` and `-` between words are spacing."""
+    """Groups of names that differ only in case or spacing; `_` or `-` after a letter is spacing."""
     groups = defaultdict(list)
     for label in sorted({label for label in labels if isinstance(label, str)}):
         groups[_SPACING.sub("", unicodedata.normalize("NFKC", label).casefold())].append(label)

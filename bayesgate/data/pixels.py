@@ -72,7 +72,7 @@ def _eight_bit(values: np.ndarray) -> np.ndarray:
 
 
 def _bits_in_use(values: np.ndarray) -> int:
-    """Whether 16-bit words hold 8, 12 or 16 bits: files do not say, and sensors rarely fill them."""
+    """Whether 16-bit words hold 8, 12 or 16 bits: files do not say, and few sensors fill them."""
     brightest = values.max()
     if brightest < 2**8:
         return 8

@@ -119,7 +119,7 @@ class UnreadableSource(ImageSource):
 
 
 def iter_images(inputs: Any) -> Iterator[ImageSource]:
-    """The images of a path, folder, table, bytes, array, PIL image, dataset, or an iterable of them.
+    """The images of a path, folder, table, bytes, array, PIL image, dataset, or iterable of them.
 
     Lazy, and in input order. A bad file fails only when its source is read.
     """
@@ -204,4 +204,6 @@ def _from_pil(image: Image.Image) -> ImageSource:
 def _from_open_file(file: Any) -> ImageSource:
     if isinstance(file, io.TextIOBase):
         raise DataError("an image file must be opened in binary mode ('rb')")
+    if hasattr(file, "seekable") and file.seekable():
+        file.seek(0)  # A buffer that was just written stands at its end.
     return BytesSource(file.read())

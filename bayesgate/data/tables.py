@@ -80,7 +80,8 @@ def _rows(lines: Iterator[str], table: str, required: Sequence[str]) -> Iterator
         for role in required:
             if not row[role]:
                 raise DataError(f"{table}, row {number}: the {role} is missing")
-        yield Row(number, _locate(folder, row["path"]), row.get("label", ""), row.get("group"))
+        label = row.get("label", "").replace("\N{NO-BREAK SPACE}", " ")
+        yield Row(number, _locate(folder, row["path"]), label, row.get("group"))
 
 
 def _records(
@@ -90,7 +91,7 @@ def _records(
     number = first
     try:
         for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [cell.strip().rstrip("\0") for cell in cells]):
                 yield number, cells
             number += 1
     except csv.Error as error:
