@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -31,12 +32,13 @@ def branch_weights(arrays: Arrays) -> dict[str, np.ndarray]:
 class Expert(keras.Model):
     """A branch (None for a head alone) and a head: activations at the cut in, logits out.
 
-    With `masks` (batch, the branch's slots + dimensions) it is one sample of a Bayesian network.
+    With `masks` (batch, branch_slots + dimensions) it is one sample of a Bayesian network.
     """
 
     def __init__(self, branch: Tail | None, dimensions: int, classes: int) -> None:
         super().__init__()
         self.branch = branch
+        self.branch_slots = 0 if branch is None else branch.mask_size
         self.dimensions = dimensions
         self.kernel = self.add_weight(shape=(dimensions, classes), initializer="zeros")
         self.bias = self.add_weight(shape=(classes,), initializer="zeros")
@@ -62,17 +64,24 @@ class Expert(keras.Model):
 
     def embed(self, activations: Sequence[Tensor], masks: Tensor | None = None) -> Tensor:
         """What the head sees."""
-        if self.branch is None:
-            features = activations[0]
-        elif masks is None:
-            features = self.branch(activations)
-        else:
-            features = self.branch(activations, masks=masks[:, : -self.dimensions])
-        features = unit_length(features)
-        return features if masks is None else features * masks[:, -self.dimensions :]
+        pooled = activations[0] if self.branch is None else self.branch(activations, masks=masks)
+        features = unit_length(pooled)
+        return features if masks is None else features * masks[:, self.branch_slots :]
 
     def classify(self, embedded: Tensor) -> Tensor:
         return ops.matmul(embedded, self.kernel) + self.bias
 
     def call(self, activations: Sequence[Tensor], masks: Tensor | None = None) -> Tensor:
         return self.classify(self.embed(activations, masks))
+
+    def sample(self, activations: Sequence[Tensor], masks: np.ndarray | None) -> Tensor:
+        """Softmax outputs (images, samples, classes), a sample for each row of `masks`."""
+        if masks is None:
+            return ops.expand_dims(ops.softmax(self(activations)), 1)
+        repeated = []
+        for array in activations:
+            flat = ops.reshape(array, (-1, 1, math.prod(array.shape[1:])))
+            repeated.append(ops.reshape(ops.tile(flat, (1, len(masks), 1)), (-1, *array.shape[1:])))
+        for_each_image = ops.reshape(ops.ones_like(flat[:, :, :1]) * masks, (-1, masks.shape[1]))
+        outputs = ops.softmax(self(repeated, masks=for_each_image))
+        return ops.reshape(outputs, (-1, len(masks), outputs.shape[-1]))

@@ -4,6 +4,8 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from bayesgate.experts.randomness import Dropout
+from bayesgate.experts.uncertainty import Measure
 from bayesgate.options import Options
 
 
@@ -23,3 +25,19 @@ class ExpertOptions(Options):
     experts_in_memory: int | None = Field(
         default=None, ge=1, description="most experts kept loaded; no limit when unset"
     )
+
+
+class BayesianOptions(ExpertOptions):
+    """For methods that keep a Monte Carlo dropout network for each task."""
+
+    adjustable = ExpertOptions.adjustable | {"samples", "uncertainty"}
+
+    samples: int = Field(default=100, ge=1, le=10_000, description="dropout samples, T")
+    head_dropout: float = Field(default=0.5, ge=0, lt=1, description="rate before the head")
+    branch_dropout: float = Field(
+        default=0.05, ge=0, lt=1, description="rate before each weight layer of a branch"
+    )
+    uncertainty: Measure = Field(default="total", description="the figure that gates compare")
+
+    def dropout(self, seed: int) -> Dropout:
+        return Dropout(self.branch_dropout, self.head_dropout, self.samples, seed)

@@ -19,7 +19,7 @@ from bayesgate.experts.uncertainty import Opinions
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
     from bayesgate.backbones.images import Images
-    from bayesgate.backbones.network import Network
+    from bayesgate.backbones.network import Network, Trunk
     from bayesgate.experts.randomness import Dropout
     from bayesgate.storage.knowledge import Arrays, Task
 
@@ -51,9 +51,8 @@ class ExpertPool:
         self.width = max(len(task.classes) for task in tasks)
         self._limit = limit or float("inf")
         self._network = network
-        cuts = sorted({*self.cuts, *([backbone.depth] if pooled else [])})
-        cached = network is None and cuts == [backbone.depth]
-        self._trunk = None if cached else self.network.trunk(cuts)
+        self._trunk_cuts = {*self.cuts, *([backbone.depth] if pooled else [])}
+        cached = network is None and self._trunk_cuts == {backbone.depth}
         # What a `Predictor` that uses this pool should declare.
         self.features = (backbone,) if cached else ()
         self.pixels = () if cached else (backbone.resize,)
@@ -66,11 +65,15 @@ class ExpertPool:
     def network(self) -> Network:
         return self.backbone.network if self._network is None else self._network
 
+    @property
+    def trunk(self) -> Trunk:
+        return self.network.trunk(self._trunk_cuts)
+
     def activations(self, images: Images) -> Activations:
         """Run the shared layers, once for all tasks."""
-        if self._trunk is None:
+        if self.features:
             return {self.backbone.depth: [images.features(self.backbone)]}
-        return self._trunk(images.pixels(self.backbone.resize))
+        return self.trunk(images.pixels(self.backbone.resize))
 
     def opinions(
         self,
@@ -148,11 +151,9 @@ class _Branch:
     ) -> None:
         self.tail = tail = network.tail(cut, dropout=dropout is not None)
         self.holds: tuple[int, str] | None = None
-        masks = _masks(dropout, 0 if dropout is None else tail.mask_size, dimensions)
+        masks = _masks(dropout, tail.mask_size, dimensions)
         self._masks, self.head_masks = np.split(masks, [-dimensions], axis=1)
-        self._run = compiled(
-            lambda masks, *crossing: tail(list(crossing), masks=None if dropout is None else masks)
-        )
+        self._run = compiled(lambda masks, *crossing: tail(list(crossing), masks=masks))
 
     def features(self, crossing: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
         """(rows, samples, dimensions), with pairs of an image and a sample batched together."""

@@ -12,7 +12,7 @@ from keras import ops
 from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.weights import load_weights
 from bayesgate.data.splits import holdout
-from bayesgate.errors import DataError, OptionError
+from bayesgate.errors import DataError
 from bayesgate.experts.activations import CachedExamples, cache_activations
 from bayesgate.experts.expert import Expert, branch_weights
 from bayesgate.experts.head import Tensor, fit_head
@@ -60,10 +60,10 @@ def require_two_classes(lesson: Lesson) -> None:
 
 def cut_of(lesson: Lesson, backbone: Backbone) -> int:
     """The lesson's `shared_layers`, or all of them."""
-    cut = backbone.depth if lesson.shared_layers is None else lesson.shared_layers
-    if not 0 <= cut <= backbone.depth:
-        raise OptionError(f"shared_layers={cut}: {backbone.name} has 0 to {backbone.depth}")
-    return cut
+    if lesson.shared_layers is None or lesson.shared_layers == backbone.depth:
+        return backbone.depth
+    backbone.network.shared_steps(lesson.shared_layers)  # refuses a cut that does not exist
+    return lesson.shared_layers
 
 
 def train_expert(
@@ -171,9 +171,9 @@ class _Training:
         )
 
     def _random_masks(self, expert: Expert, labels: Tensor, seed: Tensor) -> Tensor | None:
-        if self.dropout is None or expert.branch is None:
+        if self.dropout is None:
             return None
-        rates = self.dropout.rates(expert.branch.mask_size, expert.dimensions)
+        rates = self.dropout.rates(expert.branch_slots, expert.dimensions)
         draws = keras.random.uniform((ops.shape(labels)[0], len(rates)), seed=seed)
         return ops.cast(draws >= rates, "float32") / (1 - rates)
 
