@@ -63,7 +63,7 @@ def _find(name: Path, manifests: Path) -> Split:
     known = manifest_paths(manifests)
     if str(name) not in known:
         raise DataError(
-            f"no data set {str(name)!r}: put its class folders in {folder}/train and {folder}/test, "
+            f"no data set {str(name)!r}: put class folders in {folder}/train and {folder}/test, "
             f"or name one that can be downloaded ({', '.join(known)})"
         )
     manifest = read_manifest(known[str(name)])

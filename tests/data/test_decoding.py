@@ -159,12 +159,12 @@ def test_transparency_shows_white():
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation_is_applied_once(orientation, photo):
-    exif = oriented(orientation)
+    exif = oriented(orientation).tobytes()
     png = encoded(photo, "PNG", exif=exif)
     upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(png))))
     for kind in ("JPEG", "PNG", "TIFF", "WEBP", "AVIF"):
         assert distance(pixels(encoded(photo, kind, exif=exif)), upright) < 7, kind
-    packed = encoded(photo, "TIFF", tiffinfo=dict(exif), compression="tiff_lzw")
+    packed = encoded(photo, "TIFF", exif=exif, compression="tiff_lzw")
     assert distance(pixels(packed), upright) == 0
     assert distance(pixels(Image.open(io.BytesIO(png))), upright) == 0
     assert distance(pixels(next(iter_images(png)).open()), upright) == 0

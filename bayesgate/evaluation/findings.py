@@ -1,0 +1,186 @@
+"""What the report shows, worked out from a table of predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesgate.data.labels import Label
+from bayesgate.evaluation.metrics import (
+    Reliability,
+    accuracy_after_referral,
+    expected_calibration_error,
+    reliability,
+)
+
+UNCERTAIN_BELOW = 0.8  # Confidence.
+MAX_THUMBNAILS = 48  # In each gallery.
+MAX_PAIRS = 15
+MAX_ROWS = 1_000  # In each table.
+_REFERRAL_POINTS = 200
+_REFERRAL_MARKS = (0.05, 0.1, 0.2, 0.5)
+
+
+class Listing(NamedTuple):
+    """The first rows of a table that has `total`."""
+
+    head: list[dict[Any, Any]]
+    total: int
+
+
+class Gallery(NamedTuple):
+    kind: str
+    cards: Listing
+
+
+class Referral(NamedTuple):
+    """Handing over the answers under `threshold` leaves `accuracy` on the rest."""
+
+    share: float
+    accuracy: float
+    threshold: float
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The findings that need true labels. Like `evaluate`, they count learned classes only."""
+
+    images: int
+    accuracy: float
+    calibration_error: float
+    confused: Listing
+    referral_curve: list[Referral]
+    referral_marks: list[Referral]
+
+
+@dataclass(frozen=True)
+class Findings:
+    has_truth: bool
+    answered: int
+    unknown: int | None  # None when the method does not say.
+    uncertain: int
+    confidence: Reliability
+    tasks: Listing
+    classes: Listing
+    galleries: list[Gallery]
+    errors: Listing
+    never_learned: Listing
+    scored: Scored | None
+
+
+def find(
+    predictions: pd.DataFrame, truth: Sequence[Label] | None, task_of: Mapping[Label, str]
+) -> Findings:
+    table = _tidy(predictions)
+    failed = table["error"] != ""
+    answered = table[~failed]
+    known = answered
+    never_learned = _listing(answered.iloc[:0])
+    if truth is not None:
+        answered = answered.assign(truth=pd.Series(list(truth), dtype=object)[~failed])
+        answered["learned"] = np.array([label in task_of for label in answered["truth"]], bool)
+        answered["correct"] = answered["label"] == answered["truth"]
+        known = answered[answered["learned"]]
+        known = known.assign(task=[task_of[label] for label in known["truth"]])
+        never_learned = _never_learned(answered[~answered["learned"]])
+    return Findings(
+        has_truth=truth is not None,
+        answered=len(answered),
+        unknown=int(answered["unknown"].sum()) if answered["unknown"].notna().any() else None,
+        uncertain=int(answered["uncertain"].sum()),
+        confidence=reliability(known["confidence"], known["correct"]),
+        tasks=_summary(known, "task"),
+        classes=_summary(known, "label" if truth is None else "truth"),
+        galleries=_galleries(answered, None if truth is None else known[~known["correct"]]),
+        errors=_listing(table[failed]),
+        never_learned=never_learned,
+        scored=_score(known) if truth is not None and len(known) else None,
+    )
+
+
+def _tidy(predictions: pd.DataFrame) -> pd.DataFrame:
+    """One type a column, with NaN for a missing figure and "" for missing text."""
+    given = predictions.reset_index(drop=True)
+    table = given[["label", "task"]].astype(object)
+    for name in ("path", "error"):
+        table[name] = given[name].astype(object).fillna("")
+    for name in ("confidence", "novelty", "unknown"):
+        table[name] = given[name].astype("Float64").to_numpy(float, na_value=np.nan)
+    table["uncertain"] = table["confidence"] < UNCERTAIN_BELOW
+    return table.assign(row=table.index, correct=np.nan)
+
+
+def _listing(table: pd.DataFrame, limit: int = MAX_ROWS) -> Listing:
+    return Listing(table.head(limit).to_dict("records"), len(table))
+
+
+def _summary(table: pd.DataFrame, key: str) -> Listing:
+    """A row for each value of `key`: the least accurate first, then the most frequent."""
+    summary = table.groupby(table[key].rename("name"), sort=False).agg(
+        task=("task", "first"),
+        images=("row", "size"),
+        accuracy=("correct", "mean"),
+        confidence=("confidence", "mean"),
+        unknown=("unknown", "mean"),
+    )
+    summary = summary.reset_index().assign(share=lambda rows: rows["images"] / len(table))
+    return _listing(summary.sort_values(["accuracy", "images"], ascending=[True, False]))
+
+
+def _pairs(table: pd.DataFrame) -> pd.DataFrame:
+    """How often each true class got each wrong label, most often first."""
+    pairs = table.groupby(["truth", "label"], sort=False).size().reset_index(name="images")
+    pairs["of"] = pairs.groupby("truth", sort=False)["images"].transform("sum")
+    pairs = pairs[pairs["truth"].astype(object) != pairs["label"].astype(object)]
+    return pairs.sort_values("images", ascending=False, kind="stable")
+
+
+def _never_learned(table: pd.DataFrame) -> Listing:
+    commonest = _pairs(table).drop_duplicates("truth")
+    flagged = table.groupby("truth", sort=False)["unknown"].mean()
+    return _listing(commonest.assign(unknown=commonest["truth"].map(flagged)))
+
+
+def _score(known: pd.DataFrame) -> Scored:
+    confidence, correct = known["confidence"], known["correct"]
+    shares, accuracies = accuracy_after_referral(confidence, correct)
+    thresholds = np.unique(confidence.dropna())
+
+    def referrals(wanted: Sequence[float] | np.ndarray) -> list[Referral]:
+        steps = np.unique(np.searchsorted(shares, wanted))
+        return [
+            Referral(shares[s], accuracies[s], thresholds[s]) for s in steps[steps < len(shares)]
+        ]
+
+    return Scored(
+        images=len(known),
+        accuracy=float(correct.mean()),
+        calibration_error=expected_calibration_error(confidence, correct),
+        confused=_listing(_pairs(known), MAX_PAIRS),
+        referral_curve=referrals(np.linspace(0, 1, _REFERRAL_POINTS, endpoint=False)),
+        referral_marks=referrals(_REFERRAL_MARKS),
+    )
+
+
+def _galleries(answered: pd.DataFrame, wrong: pd.DataFrame | None) -> list[Gallery]:
+    flagged = answered["unknown"] == 1
+    doubtful = answered["uncertain"]
+    ranked = {
+        "wrong": answered.iloc[:0] if wrong is None else _highest_first(wrong, "confidence"),
+        "uncertain": answered[doubtful].sort_values("confidence", kind="stable"),
+        "unknown": _highest_first(answered[flagged], "novelty"),
+    }
+    if wrong is None:
+        # Each class in turn, so that one easy class does not fill the gallery.
+        sure = _highest_first(answered[~flagged & ~doubtful], "confidence")
+        turn = sure.groupby("label", sort=False).cumcount()
+        ranked["confident"] = sure.assign(turn=turn).sort_values("turn", kind="stable")
+    return [
+        Gallery(kind, _listing(rows, MAX_THUMBNAILS)) for kind, rows in ranked.items() if len(rows)
+    ]
+
+
+def _highest_first(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    return table.sort_values(column, ascending=False, kind="stable")
