@@ -1,0 +1,1 @@
+"""Experiments that compare the methods: `python -m experiments --help`."""

@@ -1,0 +1,33 @@
+# PROFILE is full, quick or thesis. ARGS goes to `python -m experiments run`: see docs/experiments.md.
+CONFIGS := experiments/configs
+RUN = $(PYTHON) -m experiments run --profile $(PROFILE) $(ARGS)
+CIFAR_TARGETS := $(foreach count,2 5 10 20 50,experiment-cifar100-$(count)tasks)
+
+.PHONY: $(CIFAR_TARGETS) experiment-cifar100 experiment-domains experiment-resolution \
+	experiment-layer-sharing experiment-baselines notebooks figures
+
+experiment-cifar100-2tasks: ## CIFAR-100 in 2 tasks: bayesgate, AutExp, BayExp and AutBay
+experiment-cifar100-5tasks: ## The same in 5 tasks
+experiment-cifar100-10tasks: ## The same in 10 tasks
+experiment-cifar100-20tasks: ## The same in 20 tasks
+experiment-cifar100-50tasks: ## The same in 50 tasks
+$(CIFAR_TARGETS): experiment-cifar100-%tasks: install
+	$(RUN) $(CONFIGS)/cifar100.yaml --set tasks=$*
+
+experiment-cifar100: install ## All five numbers of tasks (thesis figures 4.2 to 4.12)
+	$(RUN) $(CONFIGS)/cifar100.yaml
+
+experiment-domains: install ## A data set a task (thesis figures 3.3 and 3.4)
+	$(RUN) $(CONFIGS)/domains.yaml
+
+experiment-resolution: install ## CIFAR-100 at 32 against 128 px (thesis figures 3.5 to 3.8)
+	$(RUN) $(CONFIGS)/resolution.yaml
+
+experiment-layer-sharing: install ## How many ResNet-50 layers to share (the slides)
+	$(PYTHON) -m experiments.layer_sharing --profile $(PROFILE)
+
+experiment-baselines: install ## iCaRL and the other comparison methods, beside ours
+	$(RUN) $(sort $(wildcard $(CONFIGS)/baselines*.yaml))
+
+notebooks: install ## Execute every notebook; the files stay without outputs
+	$(PYTHON) -m jupyter execute $(wildcard notebooks/*.ipynb)

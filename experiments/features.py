@@ -1,0 +1,54 @@
+"""Fill the feature cache ahead of a method, so that all methods are timed on equal terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bayesgate.backbones.backbone import Backbone
+from bayesgate.backbones.cache import FeatureCache
+from bayesgate.backbones.images import CHUNK, Images
+from bayesgate.data.sources import ImageSource
+from experiments.record import CacheState
+from experiments.timing import stopwatch
+
+SAMPLE = 16  # images timed to foretell the rest
+
+
+@dataclass(frozen=True)
+class Backlog:
+    images: int
+    seconds: float
+
+
+def fill_cache(backbones: Sequence[Backbone], sources: Sequence[ImageSource]) -> CacheState:
+    """Extract what is missing, and say how the cache was found."""
+    cache = FeatureCache.from_environment()
+    if cache is None or not backbones:
+        return "unused"
+    state: CacheState = "warm"
+    for backbone in backbones:
+        for _ in Images(_uncached(cache, backbone, sources), cache).iter_features(backbone):
+            state = "cold"
+    return state
+
+
+def backlog(backbone: Backbone, sources: Sequence[ImageSource]) -> Backlog:
+    """How many images lack features, and how long they will take, judged by a few of them."""
+    missing = _uncached(FeatureCache.from_environment(), backbone, sources)
+    if not missing:
+        return Backlog(0, 0.0)
+    sample = Images(missing[:SAMPLE])
+    sample.features(backbone)  # builds and traces the network
+    with stopwatch() as seconds:
+        sample.features(backbone)
+    return Backlog(len(missing), seconds.wall * len(missing) / len(sample))
+
+
+def _uncached(
+    cache: FeatureCache | None, backbone: Backbone, sources: Sequence[ImageSource]
+) -> list[ImageSource]:
+    missing: list[ImageSource] = []
+    for chunk in Images(sources).chunks(16 * CHUNK):
+        digests = [source.digest() for source in chunk.sources]
+        found = cache.get(backbone.key, digests) if cache else {}
+        missing += [s for s, d in zip(chunk.sources, digests, strict=True) if d not in found]
+    return missing
