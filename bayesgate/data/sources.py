@@ -183,7 +183,7 @@ def frame_column(frame: Any, role: str) -> list[Any]:
 def _from_path(path: str) -> Iterator[ImageSource]:
     if is_folder(path):
         yield from map(FileSource, images_in(path))
-    elif is_table(path):
+    elif is_table(path) and os.path.lexists(path):
         for row in read_rows(path, required=["path"]):
             if os.path.lexists(row.path):
                 yield FileSource(row.path)

@@ -27,8 +27,8 @@ def holdout(
         for members, quota in zip(_members(classes), quotas, strict=True):
             held[random.permutation(members)[:quota]] = True
     else:
-        members = _members(np.unique(np.asarray(groups, object), return_inverse=True)[1])
-        shuffled = [members[index] for index in random.permutation(len(members))]
+        in_group = _members(np.unique(np.asarray(groups, object), return_inverse=True)[1])
+        shuffled = [in_group[index] for index in random.permutation(len(in_group))]
         for group in _groups_to_hold(shuffled, classes, sizes, quotas):
             held[group] = True
     return np.flatnonzero(~held), np.flatnonzero(held)

@@ -18,7 +18,7 @@ from bayesgate.errors import BayesGateError, ImageError
 from bayesgate.evaluation.findings import UNCERTAIN_BELOW, Gallery, find
 
 _THUMBNAIL_PIXELS = 160
-_DECODING_THREADS = 4
+_DECODING_THREADS = 2  # Each may hold a full-size photo.
 # Control and direction characters would hide or reorder text; surrogates cannot be written.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -50,7 +50,7 @@ def test_a_bad_path_fails_only_when_read(tmp_path):
     os.mkfifo(tmp_path / "pipe.jpg")
     (tmp_path / "loop.jpg").symlink_to("loop.jpg")
     causes = {"gone": "no such file", "pipe.jpg": "regular file", "loop.jpg": "cannot read"}
-    causes |= {"x" * 5000: "too long", "a\0b": "regular file"}
+    causes |= {"gone.csv": "no such file", "x" * 5000: "too long", "a\0b": "regular file"}
     for name, cause in causes.items():
         (source,) = iter_images(tmp_path / name)
         for read in (source.digest, source.open):
