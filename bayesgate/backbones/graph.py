@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import keras
 
+from bayesgate.backbones.small_map import SmallMapConv
+
 INPUT = -1
 
 
@@ -82,8 +84,10 @@ class Graph:
             config = step.layer.get_config()
             if "kernel_initializer" in config:
                 config["kernel_initializer"] = "zeros"  # random values would only be overwritten
-            layer = type(step.layer).from_config({**config, "trainable": True})
-            layer.build((None, *shapes[step.inputs[0]]))
+            shape = shapes[step.inputs[0]]
+            kind = SmallMapConv if SmallMapConv.suits(step.layer, shape) else type(step.layer)
+            layer = kind.from_config({**config, "trainable": True})
+            layer.build((None, *shape))
             for weight, original in zip(layer.weights, step.layer.weights, strict=True):
                 weight.assign(original.numpy())
             steps[number] = replace(step, layer=layer)
