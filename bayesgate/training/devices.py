@@ -1,37 +1,139 @@
-"""Which devices do the work. Importing this module does not import TensorFlow."""
+"""Which devices do the work. On one device nothing here imports TensorFlow.
 
+With several workers, every one runs the same code on the same data and ends with the same result.
+They must reach each divided piece of work, and create each variable, in the same order; whatever
+may differ between them, such as work that a cache can save, belongs inside `alone`.
+"""
+
+from __future__ import annotations
+
+import functools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from bayesgate.errors import OptionError
+from bayesgate.errors import OptionError, TrainingError
+from bayesgate.runtime import start_keras
+
+if TYPE_CHECKING:
+    from bayesgate.training.workers import Workers
 
 DEVICES = ("auto", "one", "mirrored", "multi-worker")
 
 
+@dataclass(frozen=True)
+class _Choice:
+    strategy: Any = None
+    workers: Workers | None = None
+    scope: ExitStack = field(default_factory=ExitStack)
+
+
+_choice: ContextVar[_Choice | None] = ContextVar("devices", default=None)  # one for each thread
+_joined: Workers | None = None
+
+
 @contextmanager
 def use_devices(devices: str = "auto") -> Iterator[None]:
-    """Variables made inside this block are copied to each device, and work is divided up."""
+    """Copy the variables made in this block to each device, and divide its work among them.
+
+    Inside another such block, the outer choice holds.
+    """
     if devices not in DEVICES:
         raise OptionError(f"devices must be one of {', '.join(DEVICES)}, not {devices!r}")
-    if devices in ("auto", "one"):
+    if _choice.get() is not None:
         yield
-        return
-    import tensorflow as tf
-
-    several = tf.distribute.MirroredStrategy
-    if devices == "multi-worker":
-        several = tf.distribute.MultiWorkerMirroredStrategy
-    with several().scope():
-        yield
+    elif devices == "multi-worker":
+        with _as_worker():
+            yield
+    else:
+        mirrored = devices == "mirrored" or (devices == "auto" and _has_several_gpus())
+        with _using(_Choice(_mirrored_strategy() if mirrored else None)):
+            yield
 
 
 def is_chief() -> bool:
-    """Whether this process is the one that writes results."""
-    return True
+    """Whether this process writes results: always, until it joins a cluster as another worker."""
+    return _joined is None or _joined.number == 0
 
 
-def local_replicas() -> range:
-    """The numbers of the replicas that this process runs."""
+def active_workers() -> Workers | None:
+    """The cluster that this thread's work is divided among, if any."""
+    choice = _choice.get()
+    return choice.workers if choice else None
+
+
+def replica_count() -> int:
+    """How many devices, on all workers together, this thread's work is divided among."""
+    choice = _choice.get()
+    return choice.strategy.num_replicas_in_sync if choice and choice.strategy else 1
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Work that involves no other worker. Without a cluster this changes nothing."""
+    choice = _choice.get()
+    if choice is None or choice.workers is None:
+        yield
+        return
+    choice.scope.close()
+    try:
+        with _using(_Choice()):
+            yield
+    finally:
+        choice.scope.enter_context(choice.strategy.scope())
+
+
+@contextmanager
+def _using(choice: _Choice) -> Iterator[None]:
+    token = _choice.set(choice)
+    try:
+        with choice.scope:
+            if choice.strategy is not None:
+                choice.scope.enter_context(choice.strategy.scope())
+            yield
+    finally:
+        _choice.reset(token)
+
+
+@contextmanager
+def _as_worker() -> Iterator[None]:
+    global _joined
+    from bayesgate.training.cluster import Cluster
+
+    cluster = Cluster.from_environment()
+    start_keras()
+    from bayesgate.training.workers import LOST, Workers
+
+    try:
+        _joined = _joined or Workers(cluster)
+        with _using(_Choice(_joined.strategy, _joined)):
+            yield
+            _joined.exchange(b"")  # no worker reports success unless all have finished
+    except LOST as error:
+        raise TrainingError(
+            "another worker has stopped or cannot be reached; "
+            "start the same command again on every worker to resume"
+        ) from error
+
+
+@functools.cache
+def _mirrored_strategy() -> Any:
+    """One for the process, since a backbone's copies outlive the block that loaded them."""
+    start_keras()
     import tensorflow as tf
 
-    return range(tf.distribute.get_strategy().num_replicas_in_sync)
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy(devices)
+
+
+@functools.cache
+def _has_several_gpus() -> bool:
+    if len(list(Path("/dev").glob("nvidia[0-9]*"))) < 2:  # spares the others TensorFlow's import
+        return False
+    start_keras()
+    import tensorflow as tf
+
+    return len(tf.config.get_visible_devices("GPU")) > 1

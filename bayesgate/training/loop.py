@@ -16,6 +16,7 @@ import tensorflow as tf
 from bayesgate.errors import TrainingError
 from bayesgate.progress import progress_bar
 from bayesgate.training.examples import ArrayExamples, Examples
+from bayesgate.training.replicas import average_across_replicas
 from bayesgate.training.schedule import Schedule
 from bayesgate.training.steps import Loss, Objective, Step, TrainingStep, input_gradient
 from bayesgate.training.tensorboard import write_curves
@@ -108,7 +109,8 @@ def train_alternating(
                 bar.update()
             for history, result in zip(histories, results, strict=True):
                 history.losses.append(_mean_loss(result, description))
-            _average_across_replicas([each for each in variables if not each.trainable])
+            # Each replica moves BatchNorm's statistics by its own rows, so they drift apart.
+            average_across_replicas([each for each in variables if not each.trainable])
             if isinstance(judge, Step):
                 judged = _validate(judge, schedule.batch_size, seed)
                 histories[0].validation_losses.append(_mean_loss(judged, description))
@@ -154,13 +156,3 @@ def _mean_loss(results: list[tuple[tf.Tensor, int]], description: str) -> float:
 
 def _diverged(description: str, subject: str) -> TrainingError:
     return TrainingError(f"{description}: the {subject} no longer finite; lower the learning rate")
-
-
-def _average_across_replicas(variables: Sequence[keras.Variable]) -> None:
-    """Each replica moves BatchNorm's statistics by its own rows, and they would drift apart."""
-    strategy = tf.distribute.get_strategy()
-    if strategy.num_replicas_in_sync == 1 or not variables:
-        return
-    copies = strategy.run(lambda: [tf.identity(variable.value) for variable in variables])
-    for variable, copy in zip(variables, copies, strict=True):
-        variable.assign(strategy.reduce("mean", copy, axis=None))

@@ -9,10 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from bayesgate.training.devices import local_replicas
+from bayesgate.training.devices import alone
 from bayesgate.training.examples import Examples
 from bayesgate.training.optimizers import make_optimizer
+from bayesgate.training.replicas import Replicated
 from bayesgate.training.schedule import Schedule
+from bayesgate.training.sharding import share
 
 # (batch, seed, training) -> a loss for each example. Give the seed to any number of `keras.random`
 # calls: each call, step and replica draws differently.
@@ -23,7 +25,7 @@ class StepSeeds(keras.random.SeedGenerator):
     """Seeds counted up from a tensor. A stock generator's variable is the same on all replicas."""
 
     def __init__(self, first: tf.Tensor) -> None:
-        self.first = first
+        self.first = tf.ensure_shape(first, [2])
         self.draws = count()
 
     def next(self, ordered: bool = True) -> tf.Tensor:
@@ -51,42 +53,24 @@ class Step:
     def __init__(self, loss: Loss, examples: Examples) -> None:
         self.loss = loss
         self.examples = examples
-        self.strategy = tf.distribute.get_strategy()
-        self.replicas = local_replicas()
-        self.traced: Callable[..., tf.Tensor] | None = None
+        self.replicated = Replicated(self.run)
 
     def __call__(self, indices: np.ndarray, epoch: int, seed: np.ndarray) -> tf.Tensor:
         """The batch's mean loss. `seed` is two int32s."""
-        parts = np.array_split(indices, self.strategy.num_replicas_in_sync)
         shards = []
-        for replica in self.replicas:
+        for replica in self.replicated.local:
+            rows = share(len(indices), replica, self.replicated.count)
             # BatchNorm makes NaN of an empty batch, so an idle replica gets a row of no weight.
-            rows, weight = (parts[replica], 1) if len(parts[replica]) else (indices[:1], 0)
-            batch = self.examples.take(rows, epoch)
-            shards.append((batch, seed ^ np.int32(replica), np.float32(weight / len(indices))))
-        if self.traced is None:
-            self.traced = self._trace(shards)
-        return self.traced(*map(tf.constant, tf.nest.flatten(shards)))
+            with alone():
+                batch = self.examples.take(indices[rows or range(1)], epoch)
+            weight = np.float32(1 / len(indices) if rows else 0)
+            shards.append((batch, seed ^ np.int32([replica, 0]), weight))
+        return self.replicated(shards)
 
     def close(self) -> None:
         """Break the cycle through the graph, which would keep the optimizer's memory in use."""
+        vars(self.replicated).clear()
         vars(self).clear()
-
-    def _trace(self, shards: list[Any]) -> Callable[..., tf.Tensor]:
-        def any_length(array: np.ndarray) -> tf.TensorSpec:
-            return tf.TensorSpec((None, *array.shape[1:]), array.dtype)
-
-        batch = tf.nest.map_structure(any_length, shards[0][0])
-        specs = [(batch, tf.TensorSpec([2], "int32"), tf.TensorSpec([]))] * len(shards)
-
-        def on_all_replicas(*flat: tf.Tensor) -> tf.Tensor:
-            local = dict(zip(self.replicas, tf.nest.pack_sequence_as(specs, flat), strict=True))
-            arguments = self.strategy.experimental_distribute_values_from_function(
-                lambda context: local[context.replica_id_in_sync_group]
-            )
-            return self.strategy.reduce("sum", self.strategy.run(self.run, arguments), axis=None)
-
-        return tf.function(on_all_replicas, tf.nest.flatten(specs), autograph=False)
 
     def run(self, batch: Any, seed: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
         return self.share_of_loss(batch, seed, weight, training=False)
@@ -127,7 +111,7 @@ class TrainingStep(Step):
             gradients = self._clipped(gradients, self.schedule.clip_norm)
         if self.schedule.weight_decay:
             # The optimizer adds up the replicas' gradients, so each brings a share of the penalty.
-            decay = self.schedule.weight_decay / self.strategy.num_replicas_in_sync
+            decay = self.schedule.weight_decay / self.replicated.count
             gradients = [
                 gradient + self._masked(index, decay * weights[index])
                 for index, gradient in zip(used, gradients, strict=True)
@@ -143,7 +127,7 @@ class TrainingStep(Step):
     def _clipped(self, gradients: list[tf.Tensor], limit: float) -> list[tf.Tensor]:
         """Clip the whole batch's gradient; Keras would clip each replica's part on its own."""
         shares = tf.distribute.get_replica_context().all_reduce("mean", gradients)
-        return tf.clip_by_global_norm(shares, limit / self.strategy.num_replicas_in_sync)[0]
+        return tf.clip_by_global_norm(shares, limit / self.replicated.count)[0]
 
 
 def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
