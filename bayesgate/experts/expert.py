@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from bayesgate.backbones.weights import load_weights, weights_of
-from bayesgate.experts.head import Tensor, unit_length
+from bayesgate.experts.head import Tensor, softmax, unit_length
 
 if TYPE_CHECKING:
     from bayesgate.backbones.network import Tail
@@ -77,11 +77,11 @@ class Expert(keras.Model):
     def sample(self, activations: Sequence[Tensor], masks: np.ndarray | None) -> Tensor:
         """Softmax outputs (images, samples, classes), a sample for each row of `masks`."""
         if masks is None:
-            return ops.expand_dims(ops.softmax(self(activations)), 1)
+            return ops.expand_dims(softmax(self(activations)), 1)
         repeated = []
         for array in activations:
             flat = ops.reshape(array, (-1, 1, math.prod(array.shape[1:])))
             repeated.append(ops.reshape(ops.tile(flat, (1, len(masks), 1)), (-1, *array.shape[1:])))
         for_each_image = ops.reshape(ops.ones_like(flat[:, :, :1]) * masks, (-1, masks.shape[1]))
-        outputs = ops.softmax(self(repeated, masks=for_each_image))
+        outputs = softmax(self(repeated, masks=for_each_image))
         return ops.reshape(outputs, (-1, len(masks), outputs.shape[-1]))

@@ -16,6 +16,11 @@ def unit_length(features: Tensor) -> Tensor:
     return features * ops.rsqrt(ops.sum(ops.square(features), axis=-1, keepdims=True) + 1e-12)
 
 
+def softmax(logits: Tensor) -> Tensor:
+    """Keras's own warns about an axis of size 1, which is what a task of one class has."""
+    return ops.exp(ops.log_softmax(logits))
+
+
 def fit_head(
     features: np.ndarray,
     targets: np.ndarray,

@@ -1,7 +1,5 @@
 """The settings of an expert."""
 
-from typing import ClassVar
-
 from pydantic import Field
 
 from bayesgate.experts.randomness import Dropout
@@ -12,7 +10,7 @@ from bayesgate.options import Options
 class ExpertOptions(Options):
     """From `epochs` to `flip` these concern a branch; a head alone needs none of them."""
 
-    adjustable: ClassVar[frozenset[str]] = frozenset({"experts_in_memory"})
+    adjustable = frozenset({"experts_in_memory"})
 
     validation: float = Field(default=0.15, ge=0, lt=1, description="share of images held out")
     head_penalty: float = Field(default=0.01, gt=0, description="L2 penalty on the head")

@@ -13,7 +13,7 @@ from keras import ops
 from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.weights import load_weights
 from bayesgate.experts.expert import branch_weights
-from bayesgate.experts.head import Tensor, unit_length
+from bayesgate.experts.head import Tensor, softmax, unit_length
 from bayesgate.experts.uncertainty import Opinions
 
 if TYPE_CHECKING:
@@ -187,6 +187,6 @@ def _ask_heads(
     parts = []
     for first in range(0, len(features), step):
         embedded = unit_length(features[first : first + step]) * masks
-        samples = ops.softmax(ops.tensordot(embedded, kernels, axes=1) + biases)
+        samples = softmax(ops.tensordot(embedded, kernels, axes=1) + biases)
         parts.append(ops.convert_to_numpy(ops.stack(list(Opinions.of(samples)))))
     return np.concatenate(parts, axis=1)

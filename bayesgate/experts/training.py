@@ -15,7 +15,7 @@ from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError
 from bayesgate.experts.activations import CachedExamples, cache_activations
 from bayesgate.experts.expert import Expert, branch_weights
-from bayesgate.experts.head import Tensor, fit_head
+from bayesgate.experts.head import Tensor, fit_head, softmax
 from bayesgate.experts.randomness import Dropout, task_seed
 from bayesgate.training.loop import Schedule, train
 
@@ -133,7 +133,7 @@ class _Training:
         targets, old_head = [lesson.targets.astype("int32")], None
         if start is not None and start.distil:
             old_head = Expert.restore(None, start.arrays)
-            answers = ops.softmax(old_head.classify(features) / _DISTILLATION_TEMPERATURE)
+            answers = softmax(old_head.classify(features) / _DISTILLATION_TEMPERATURE)
             targets.append(ops.convert_to_numpy(answers))
         self._fine_tune(expert, old_head, stores, targets)
         accuracy = self._accuracy(expert.classify(embed(self.held))) if len(self.held) else None
@@ -155,7 +155,7 @@ class _Training:
             if old_head is None or not training:
                 return losses
             softened = old_head.classify(embedded) / _DISTILLATION_TEMPERATURE
-            return losses + ops.categorical_crossentropy(old_answers[0], softened, from_logits=True)
+            return losses - ops.sum(old_answers[0] * ops.log_softmax(softened), axis=-1)
 
         options = self.options
         train(

@@ -65,8 +65,7 @@ def consult(errors: Tensor, temperature: float, margin: float) -> Tensor:
 
     Close means a gate probability above `1 - margin` times the highest.
     """
-    probabilities = ops.softmax(-errors / temperature)
+    relative = ops.exp((ops.min(errors, axis=1, keepdims=True) - errors) / temperature)
     best = ops.one_hot(ops.argmin(errors, axis=1), errors.shape[1])
-    close = probabilities > (1 - margin) * ops.max(probabilities, axis=1, keepdims=True)
-    weights = probabilities * ops.maximum(best, ops.cast(close, "float32"))
+    weights = relative * ops.maximum(best, ops.cast(relative > 1 - margin, "float32"))
     return weights / ops.sum(weights, axis=1, keepdims=True)

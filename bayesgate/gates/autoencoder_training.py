@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zipfile
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from keras import ops
@@ -24,7 +24,7 @@ _RIDGE = 1.0  # in units of the mean variance of an input
 
 
 class AutoencoderOptions(Options):
-    adjustable: ClassVar[frozenset[str]] = frozenset({"temperature", "consult_margin"})
+    adjustable = frozenset({"temperature", "consult_margin"})
 
     code_size: int = Field(default=100, ge=1, description="units in the autoencoder's code")
     gate_layers: int = Field(default=1, ge=1, le=16, description="its hidden ReLU layers")

@@ -135,10 +135,7 @@ class GatedPredictor(Predictor):
         shares = opinions.probabilities * ops.expand_dims(route.weights, -1)
         flat = ops.reshape(shares, (-1, len(self._tasks) * self._pool.width))
         padded = ops.pad(flat, [(0, 0), (0, 1)])
-        answer = {
-            "probabilities": ops.sum(ops.take(padded, self._sources, axis=1), axis=-1),
-            "tasks": ops.argmax(route.weights, axis=1),
-        }
+        answer = {"probabilities": ops.sum(ops.take(padded, self._sources, axis=1), axis=-1)}
         if route.novelty is not None:
             answer["novelty"] = route.novelty
         if route.bayesian is not None:
