@@ -1,8 +1,8 @@
 """The comparison methods by name. Each is imported only when a model uses it."""
 
 BASELINES = {
-    "feature-extraction": "bayesgate.baselines.plain:FeatureExtraction",
-    "fine-tuning": "bayesgate.baselines.plain:FineTuning",
+    "feature-extraction": "bayesgate.baselines.feature_extraction:FeatureExtraction",
+    "fine-tuning": "bayesgate.baselines.fine_tuning:FineTuning",
     "joint": "bayesgate.baselines.joint:Joint",
     "icarl": "bayesgate.baselines.icarl:ICaRL",
     "eeil": "bayesgate.baselines.eeil:EndToEnd",

@@ -1,0 +1,56 @@
+"""Exemplar-Supported Generative Reproduction (He et al., 2018; thesis 2.3.1 and appendix F).
+
+The network is trained again once for each task; tasks of one class give the paper's procedure.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayesgate.baselines.base import Baseline
+from bayesgate.baselines.exemplars import Memory, MemoryOptions, with_exemplars
+from bayesgate.baselines.gan import GanOptions, generate, train_generators
+from bayesgate.baselines.samples import Samples
+from bayesgate.baselines.step import Step
+from bayesgate.learner import Learned
+
+_SIDE_BY_SIDE = 10  # classes whose generators share a training run and a file
+
+
+class ESGROptions(MemoryOptions, GanOptions):
+    pass
+
+
+class ESGR(Baseline[ESGROptions]):
+    options_type = ESGROptions
+
+    def learn_step(self, step: Step) -> Learned:
+        memory = Memory(step, self.options.memory)
+        classes = [step.data.values[rows] for rows in step.data.rows_by_class().values()]
+        generators = {
+            _file(first): train_generators(
+                classes[first : first + _SIDE_BY_SIDE], self.options, step.rng
+            )
+            for first in range(0, len(classes), _SIDE_BY_SIDE)
+        }
+        network = step.fresh_network()
+        step.fit(network, Samples.join(memory.with_new_images(), *reproduce(step)))
+        exemplars = memory.select(network, "score", memory.quota)
+        return replace(with_exemplars(network, exemplars), files=generators)
+
+
+def reproduce(step: Step) -> Iterator[Samples]:
+    """For each old class, as many generated samples as it had images."""
+    for task in step.knowledge.tasks:
+        generators = {name: file.read() for name, file in task.files.items()}
+        for position, column in enumerate(step.columns(task.classes)):
+            count = task.counts[position]
+            values = generate(
+                generators[_file(position)], position % _SIDE_BY_SIDE, count, step.rng
+            )
+            yield Samples(values, np.full(count, column))
+
+
+def _file(position: int) -> str:
+    return f"generators-{position // _SIDE_BY_SIDE}"
