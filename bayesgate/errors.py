@@ -27,6 +27,10 @@ class ModelError(BayesGateError):
     """A model cannot be read, written or changed as asked."""
 
 
+class ConflictError(ModelError):
+    """Another process changed the model in a way that cannot be combined with this change."""
+
+
 class TrainingError(BayesGateError):
     """Training could not finish."""
 

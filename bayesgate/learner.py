@@ -53,7 +53,6 @@ class Scores:
     """Answers for a batch. A method leaves out the figures that it does not have."""
 
     probabilities: np.ndarray  # (images, classes), columns as in `Knowledge.classes`
-    tasks: np.ndarray | None = None  # (images,) positions in `Knowledge.tasks`: the gate's choice
     aleatoric: np.ndarray | None = None
     epistemic: np.ndarray | None = None
     novelty: np.ndarray | None = None

@@ -1,7 +1,7 @@
 """The base of every method's settings: typed, immutable, and stored with the model."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pydantic
 
@@ -12,6 +12,9 @@ class Options(pydantic.BaseModel):
     """Subclass this with one field for each setting, its default and its description."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # Settings that only affect prediction, and so may be changed when a model is loaded.
+    adjustable: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

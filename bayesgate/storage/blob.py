@@ -5,6 +5,7 @@ import os
 import resource
 import tempfile
 import weakref
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -55,19 +56,23 @@ class Blob:
             ) from error
         return cls(file, hashlib.sha256(data).hexdigest(), "a temporary file")
 
-    def contents(self) -> bytes:
-        starts = range(0, self.size, _CHUNK_BYTES)
-        data = b"".join(
-            os.pread(self._descriptor, min(_CHUNK_BYTES, self.size - start), start)
-            for start in starts
-        )
-        if hashlib.sha256(data).hexdigest() != self.digest:
+    def chunks(self) -> Iterator[bytes]:
+        """The contents; after the last chunk, a `ModelError` if they were not the recorded ones."""
+        digest = hashlib.sha256()
+        for start in range(0, self.size, _CHUNK_BYTES):
+            chunk = os.pread(self._descriptor, min(_CHUNK_BYTES, self.size - start), start)
+            digest.update(chunk)
+            yield chunk
+        if digest.hexdigest() != self.digest:
             raise ModelError(f"{self._origin} is damaged: its checksum is not the recorded one")
-        return data
+
+    def verify(self) -> None:
+        for _ in self.chunks():
+            pass
 
     def read(self) -> dict[str, np.ndarray]:
         try:
-            return safetensors.numpy.load(self.contents())
+            return safetensors.numpy.load(b"".join(self.chunks()))
         except (safetensors.SafetensorError, KeyError) as error:
             raise ModelError(f"{self._origin} is not a file of arrays: {error}") from error
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from bayesgate.data.labels import Label
 from bayesgate.errors import ModelError
 
 if TYPE_CHECKING:
     from bayesgate.storage.blob import Blob
 
-Label: TypeAlias = str | int
 Arrays: TypeAlias = Mapping[str, np.ndarray]
 
 
@@ -56,6 +56,11 @@ class Knowledge:
     def columns(self, labels: Iterable[Label]) -> np.ndarray:
         """Where `labels` stand in `classes`."""
         return np.array([self._column_of[label] for label in labels], dtype=int)
+
+    def as_known(self, labels: Iterable[Label]) -> list[Label]:
+        """`labels`, where the folder name "7" stands for a learned class 7, and the reverse."""
+        known = {str(label): label for label in self.classes}
+        return [known.get(str(label), label) for label in labels]
 
     @cached_property
     def counts(self) -> Counter[Label]:

@@ -1,0 +1,144 @@
+"""Reads and writes the model folder.
+
+    manifest.json                  replaced in one atomic step, which is what changes the model
+    files/<sha256>.safetensors     never changed; deleted once no manifest names them
+
+Writers take a lock. Readers need none, so a folder can be read-only.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from bayesgate.errors import ConflictError, ModelError
+from bayesgate.storage.blob import Blob
+from bayesgate.storage.manifest import MAX_MANIFEST_BYTES, Manifest
+from bayesgate.storage.reconcile import reconcile
+
+_MANIFEST = "manifest.json"
+_FILES = "files"
+_LOCK = ".lock"
+_UNFINISHED = ".unfinished"
+_STORED_NAME = re.compile(r"[0-9a-f]{64}\.safetensors")
+_CLUTTER = {_LOCK, _UNFINISHED, ".DS_Store"}
+
+
+class ModelFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(path)
+        self.path = Path(os.path.realpath(Path(path).expanduser()))
+
+    def holds_model(self) -> bool:
+        """False where a model may be created. Any other file or folder is an error."""
+        try:
+            names = {entry.name for entry in self.path.iterdir()}
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            raise ModelError(f"{self.name} is not a model folder: {error.strerror}") from error
+        if _MANIFEST not in names and names - _CLUTTER:
+            raise ModelError(f"{self.name} is not a model: it is not empty and has no {_MANIFEST}")
+        return _MANIFEST in names
+
+    def manifest_text(self) -> bytes:
+        if not self.holds_model():
+            raise ModelError(f"there is no model at {self.name}")
+        try:
+            with self._inside(self.path / _MANIFEST).open("rb") as file:
+                return file.read(min(os.fstat(file.fileno()).st_size, MAX_MANIFEST_BYTES + 1))
+        except OSError as error:
+            raise ModelError(f"cannot read {self.name}/{_MANIFEST}: {error.strerror}") from error
+
+    def manifest(self) -> Manifest:
+        return Manifest.parse(self.manifest_text(), f"{self.name}/{_MANIFEST}")
+
+    def open(self) -> tuple[Manifest, dict[str, Blob]]:
+        """One whole state of the model, whatever writers do meanwhile or later."""
+        while True:
+            manifest = self.manifest()
+            try:
+                return manifest, {
+                    digest: Blob.open(self._inside(self._file(digest)), digest)
+                    for digest in manifest.digests()
+                }
+            except OSError as error:
+                if self.manifest() == manifest:  # otherwise a writer came in between: try again
+                    missing = isinstance(error, FileNotFoundError)
+                    cause = "is missing" if missing else f"cannot be read ({error.strerror})"
+                    raise ModelError(f"the model's file {error.filename} {cause}") from error
+
+    def save(
+        self, ours: Manifest, blobs: Mapping[str, Blob], base: Manifest | None, overwrite: bool
+    ) -> None:
+        """Write `ours`, keeping what others have changed since `base` unless `overwrite`."""
+        if self.holds_model():
+            self.manifest()  # refuse what is not ours before making even a lock file in it
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path / _LOCK):
+                if not self.holds_model():
+                    # An empty model marks the folder as ours, should this save be interrupted.
+                    self._publish(Manifest(settings=ours.settings))
+                    overwrite = True
+                theirs = self.manifest()
+                try:
+                    self._store(ours if overwrite else reconcile(base, ours, theirs), blobs)
+                finally:
+                    self._sweep()
+        except OSError as error:
+            raise ModelError(f"cannot save to {self.name}: {error.strerror or error}") from error
+        except ConflictError as error:
+            raise ConflictError(f"cannot save to {self.name}: {error}") from None
+
+    def _store(self, manifest: Manifest, blobs: Mapping[str, Blob]) -> None:
+        manifest = manifest.without_stale_calibration()
+        files = self.path / _FILES
+        if files.is_symlink():
+            raise ModelError(f"{files} is a link, and a model's files must lie inside it")
+        files.mkdir(exist_ok=True)
+        for digest in manifest.digests() & blobs.keys():
+            file = self._file(digest)
+            if not file.is_file() or file.stat().st_size != blobs[digest].size:
+                self._write(file, blobs[digest].chunks())
+        self._publish(manifest)
+
+    def _publish(self, manifest: Manifest) -> None:
+        self._write(self.path / _MANIFEST, [manifest.serialise()])
+
+    def _write(self, target: Path, chunks: Iterable[bytes]) -> None:
+        unfinished = self.path / _UNFINISHED
+        unfinished.unlink(missing_ok=True)
+        with unfinished.open("xb") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(target)
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def _sweep(self) -> None:
+        """Delete the files of forgotten tasks, and those that a failed save left."""
+        needed = {self._file(digest) for digest in self.manifest().digests()}
+        (self.path / _UNFINISHED).unlink(missing_ok=True)
+        files = self.path / _FILES
+        with suppress(FileNotFoundError):
+            for file in [] if files.is_symlink() else files.iterdir():
+                if _STORED_NAME.fullmatch(file.name) and file not in needed:
+                    file.unlink()
+
+    def _file(self, digest: str) -> Path:
+        return self.path / _FILES / f"{digest}.safetensors"
+
+    def _inside(self, file: Path) -> Path:
+        """`file`, unless it is a link to elsewhere, or a pipe that would never end."""
+        real = Path(os.path.realpath(file, strict=True))
+        if not real.is_relative_to(self.path) or not real.is_file():
+            raise ModelError(f"{file} is not a regular file inside the model folder")
+        return file
