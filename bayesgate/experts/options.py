@@ -1,10 +1,13 @@
 """The settings of an expert."""
 
+from typing import Literal, TypeAlias
+
 from pydantic import Field
 
 from bayesgate.experts.randomness import Dropout
-from bayesgate.experts.uncertainty import Measure
 from bayesgate.options import Options
+
+Measure: TypeAlias = Literal["total", "aleatoric", "epistemic", "top-class"]
 
 
 class ExpertOptions(Options):

@@ -1,12 +1,11 @@
 """Aleatoric and epistemic uncertainty from Monte Carlo samples (thesis, equation 4.8)."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from keras import ops
 
 from bayesgate.experts.head import Tensor
-
-Measure: TypeAlias = Literal["total", "aleatoric", "epistemic", "top-class"]
+from bayesgate.experts.options import Measure
 
 
 class Opinions(NamedTuple):

@@ -1,0 +1,93 @@
+"""Gaussian classes with one shared covariance and equal priors: the Bayesian gate.
+
+Formulas that take `xp` run on NumPy for prediction and on keras.ops for export.
+docs/default-method.md derives them.
+"""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.gates.constants import Constants
+
+SAMPLES = 32
+_TINY = 1e-12
+# The exact predictive widens a class by 1 + 1/n. Half of that keeps rare classes from taking
+# the images of their neighbours.
+_RARE_CLASS_WEIGHT = 0.5
+_SPREAD_PRIOR_IMAGES = 4
+
+
+def unit_length(features: Any, xp: Any = np) -> Any:
+    return features / xp.sqrt(xp.sum(features * features, axis=-1, keepdims=True) + _TINY)
+
+
+class GaussianGate:
+    """Everything here follows from the summed statistics and the backbone's constants."""
+
+    def __init__(self, sums: ClassSums, constants: Constants) -> None:
+        self.classes = sums.classes
+        self._counts = counts = sums.counts
+        self._power = constants.power
+        self._means = sums.sums / counts[:, None]
+        identity = np.eye(len(sums.scatter))
+
+        # The posterior mean of the covariance under an inverse-Wishart prior.
+        freedom = counts.sum() - len(counts)
+        spread = (np.trace(sums.scatter) + constants.spread) / (freedom + 1)
+        prior = constants.prior_images * spread / len(identity) * identity
+        covariance = (sums.scatter + prior) / (freedom + constants.prior_images)
+        root = linalg.cholesky(covariance, lower=True)
+        self._whitening = linalg.solve_triangular(root, identity, lower=True).T
+        self._centres = self._means @ self._whitening
+
+        # Features have unit length, so a class's mean alone gives its scatter, and with it the
+        # mean leave-one-out distance of its images.
+        own_scatter = counts * (1 - (self._means**2).sum(axis=1))
+        own_spread = (own_scatter + _SPREAD_PRIOR_IMAGES * spread) / (
+            counts - 1 + _SPREAD_PRIOR_IMAGES
+        )
+        self._reach = constants.reach * own_spread * (1 + 1 / counts)
+
+    def distances(self, embedded: Any, xp: Any = np) -> Any:
+        """Squared Mahalanobis distances (images, classes) of unit-length features."""
+        distances = _squared_distances(xp.matmul(embedded, self._whitening), self._centres, xp)
+        return distances / (1 + _RARE_CLASS_WEIGHT / self._counts)
+
+    def probabilities(self, distances: Any, xp: Any = np) -> Any:
+        """The Student-t posterior over the classes of the last axis."""
+        logits = -self._power * xp.log(distances)
+        weights = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
+        return weights / xp.sum(weights, axis=-1, keepdims=True)
+
+    def novelty(self, embedded: Any, xp: Any = np) -> Any:
+        """Above 1, the image lies beyond the reach of every class."""
+        return xp.min(_squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
+
+    def sampled_distances(self, distances: np.ndarray) -> np.ndarray:
+        """(SAMPLES, images, classes): the distances to class means drawn from their posterior.
+
+        A whitened mean is uncertain by 1/sqrt(n) in each direction. Only the direction of the
+        image matters to first order, so one normal draw for each class is enough.
+        """
+        shifted = np.sqrt(distances) + (self._draws / np.sqrt(self._counts))[:, None]
+        return np.maximum(shifted**2, _TINY)
+
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        """Normal quantiles, shuffled by the class's name and so not by when it was learned."""
+        quantiles = special.ndtri((np.arange(SAMPLES) + 0.5) / SAMPLES)
+        keys = [
+            hashlib.shake_128(str(label).encode()).digest(4 * SAMPLES) for label in self.classes
+        ]
+        order = np.argsort(np.frombuffer(b"".join(keys), "<u4").reshape(-1, SAMPLES), kind="stable")
+        return (quantiles / quantiles.std())[order].T
+
+
+def _squared_distances(points: Any, centres: np.ndarray, xp: Any) -> Any:
+    lengths = xp.sum(points * points, axis=-1, keepdims=True)
+    return xp.maximum(lengths - 2 * xp.matmul(points, centres.T) + (centres**2).sum(axis=1), _TINY)

@@ -1,0 +1,62 @@
+"""The Bayesian gate over a model's tasks, for any method that routes with it."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from bayesgate.backbones.backbone import Backbone
+from bayesgate.data.labels import Label
+from bayesgate.errors import OptionError
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.gates.constants import constants_for
+from bayesgate.gates.gaussian import GaussianGate, unit_length
+from bayesgate.storage.knowledge import Knowledge, Task
+
+SUMS = "sums"  # the name of a task's file
+MAX_DIMENSIONS = 8192
+_ROWS_A_STEP = 1024
+
+
+def embed(features: np.ndarray) -> np.ndarray:
+    if features.shape[1] > MAX_DIMENSIONS:
+        raise OptionError(
+            f"this backbone gives {features.shape[1]} features, and the Bayesian gate takes at "
+            f"most {MAX_DIMENSIONS}; choose another backbone or a smaller image size"
+        )
+    return unit_length(features.astype("float64"))
+
+
+def sum_up(
+    classes: Sequence[Label], targets: np.ndarray, chunks: Iterable[np.ndarray]
+) -> ClassSums:
+    """The sums of embedded features that come in `chunks`, in bounded memory."""
+
+    def parts() -> Iterator[ClassSums]:
+        rows = itertools.chain.from_iterable(chunks)
+        start = 0
+        while step := list(itertools.islice(rows, _ROWS_A_STEP)):
+            yield ClassSums.of(classes, targets[start : start + len(step)], np.array(step))
+            start += len(step)
+
+    return ClassSums.total(parts())
+
+
+def stored_sums(tasks: Iterable[Task]) -> Iterator[ClassSums]:
+    return (ClassSums.restore(task.classes, task.files[SUMS].read()) for task in tasks)
+
+
+def gate_of(knowledge: Knowledge, backbone: Backbone) -> GaussianGate:
+    """Its classes are `knowledge.classes`, in that order."""
+    return GaussianGate(ClassSums.total(stored_sums(knowledge.tasks)), constants_for(backbone.spec))
+
+
+def task_shares(knowledge: Knowledge) -> np.ndarray:
+    """(classes, tasks): multiplying class probabilities by it gives task probabilities.
+
+    A class in several tasks is divided among them by their numbers of its images.
+    """
+    counts = np.zeros((len(knowledge.classes), len(knowledge.tasks)))
+    for position, task in enumerate(knowledge.tasks):
+        counts[knowledge.columns(task.classes), position] = task.counts
+    return counts / counts.sum(axis=1, keepdims=True)

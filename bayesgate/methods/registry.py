@@ -1,0 +1,44 @@
+"""Methods by name. A manifest can only name one of these; it never causes any other import."""
+
+import importlib
+
+from bayesgate.baselines.catalogue import BASELINES
+from bayesgate.errors import OptionError
+from bayesgate.learner import Learner
+from bayesgate.runtime import start_keras
+
+DEFAULT_METHOD = "bayesgate"
+
+_BUILT_IN = {
+    DEFAULT_METHOD: "bayesgate.methods.gaussian:BayesGate",
+    "autexp": "bayesgate.methods.autexp:AutExp",
+    "bayexp": "bayesgate.methods.bayexp:BayExp",
+    "autbay": "bayesgate.methods.autbay:AutBay",
+    "autbayexp": "bayesgate.methods.autbayexp:AutBayExp",
+    "branch": "bayesgate.methods.branch:Branch",
+    **BASELINES,
+}
+_registered: dict[str, type[Learner]] = {}
+
+
+def register_method(name: str, learner: type[Learner]) -> None:
+    """Make `learner` available as `Classifier(method=name)`, and to load models that name it."""
+    if name in _BUILT_IN:
+        raise OptionError(f"{name!r} is a built-in method; choose another name")
+    if not (isinstance(learner, type) and issubclass(learner, Learner)):
+        raise OptionError(f"a method is a subclass of bayesgate.Learner, got {learner!r}")
+    _registered[name] = learner
+
+
+def learner_class(name: str) -> type[Learner]:
+    if name in _registered:
+        return _registered[name]
+    if name not in _BUILT_IN:
+        raise OptionError(
+            f"unknown method {name!r}: choose one of {', '.join([*_BUILT_IN, *_registered])}, "
+            "or register it with bayesgate.register_method"
+        )
+    if name != DEFAULT_METHOD:  # which needs no network while features are cached
+        start_keras()
+    module, _, attribute = _BUILT_IN[name].partition(":")
+    return getattr(importlib.import_module(module), attribute)
