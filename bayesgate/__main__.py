@@ -1,0 +1,3 @@
+from bayesgate.cli.main import main
+
+main(prog_name="bayesgate")

@@ -1,0 +1,53 @@
+"""The `bayesgate` command: its sub-commands, and how failures and warnings reach the user."""
+
+import io
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import bayesgate
+from bayesgate.cli import asking, changing, search_layers
+from bayesgate.cli.output import say
+from bayesgate.errors import BayesGateError, BayesGateWarning, OptionError
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a file name need not be UTF-8
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # other libraries' are not the user's to act on
+            warnings.simplefilter("default", BayesGateWarning)
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", error=True)
+            try:
+                return super().invoke(ctx)
+            except BayesGateError as error:
+                say(f"error: {error}", error=True)
+                ctx.exit(2 if isinstance(error, OptionError) else 1)
+            except KeyboardInterrupt:
+                say("interrupted", error=True)
+                ctx.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        changing.learn,
+        asking.predict,
+        asking.evaluate,
+        changing.forget,
+        changing.merge,
+        asking.info,
+        search_layers.command,
+        changing.calibrate,
+        changing.cache,
+    ],
+)
+@click.version_option(bayesgate.__version__, prog_name="bayesgate")
+def main() -> None:
+    """Teach an image classifier new classes without the old images and without forgetting."""

@@ -1,0 +1,85 @@
+"""Writes results. Users' text stays text: no markup, terminal codes or spreadsheet formulas."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_UNLIMITED_WIDTH = 100_000
+
+
+def printable(text: object) -> str:
+    """`text` on one line, with control characters spelled out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: object, *, error: bool = False) -> None:
+    click.echo(printable(text), err=error)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        table.add_column(Text(column), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+def print_rows(rows: Iterable[Mapping[str, Any]], style: str) -> None:
+    """Every style but the table writes each row as it comes."""
+    if style == "table":
+        held = list(rows)
+        filled = [c for c in (held[0] if held else ()) if any(r[c] is not None for r in held)]
+        print_table(filled, ([row[column] for column in filled] for row in held))
+    elif style == "csv":
+        writer = csv.writer(sys.stdout)
+        for index, row in enumerate(rows):
+            if index == 0:
+                writer.writerow(row.keys())
+            writer.writerow(map(_spreadsheet_cell, row.values()))
+            sys.stdout.flush()
+    elif style == "jsonl":
+        for row in rows:
+            click.echo(json.dumps(row))
+    else:
+        before = "[\n"
+        for row in rows:
+            click.echo(before + json.dumps(row), nl=False)
+            before = ",\n"
+        click.echo("[]" if before == "[\n" else "\n]")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    return "" if value is None else printable(value)
+
+
+def _spreadsheet_cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return value
+    runs_as_formula = _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+    text = printable(value) if sys.stdout.isatty() else value
+    return f"'{text}" if runs_as_formula else text

@@ -1,0 +1,60 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+import bayesgate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=15)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests share one feature cache, which is not the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BAYESGATE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("BAYESGATE_CACHE_SIZE", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("BAYESGATE_DATA", "~/.cache/bayesgate/data")).expanduser()
+    if not (folder / "domains").is_dir():
+        pytest.skip(f"the shared test data is not unpacked in {folder} (see BAYESGATE_DATA)")
+    return folder
+
+
+class Digits:
+    """scikit-learn's handwritten digits, as uint8 images."""
+
+    def __init__(self):
+        from sklearn.datasets import load_digits
+
+        data = load_digits()
+        self.images, self.labels = (data.images * 255 / 16).astype("uint8"), data.target
+
+    def take(self, classes, count=20, start=0):
+        rows = [np.flatnonzero(self.labels == c)[start : start + count] for c in classes]
+        return self.images[np.concatenate(rows)], self.labels[np.concatenate(rows)]
+
+    def write(self, folder, classes, count=10, start=0):
+        for index, (image, label) in enumerate(zip(*self.take(classes, count, start), strict=True)):
+            (folder / f"digit-{label}").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(folder / f"digit-{label}" / f"{index:03d}.png")
+        return folder
+
+
+@pytest.fixture(scope="session")
+def real_digits():
+    return Digits()
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """Makes classifiers on the cheapest real backbone."""
+    return lambda **keywords: bayesgate.Classifier(backbone="resnet18", image_size=32, **keywords)
