@@ -38,6 +38,7 @@ class BayesianOptions(ExpertOptions):
     branch_dropout: float = Field(
         default=0.05, ge=0, lt=1, description="rate before each weight layer of a branch"
     )
+    bayesian_penalty: float = Field(default=0.1, gt=0, description="L2 penalty on its head")
     uncertainty: Measure = Field(default="total", description="the figure that gates compare")
 
     def dropout(self, seed: int) -> Dropout:

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import keras
 import numpy as np
 from keras import ops
 from pydantic import Field
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from bayesgate.storage.knowledge import Arrays
 
 _BATCH_SIZE = 64
-_RIDGE = 1.0  # in units of the mean variance of an input
 
 
 class AutoencoderOptions(Options):
@@ -30,6 +30,9 @@ class AutoencoderOptions(Options):
     gate_layers: int = Field(default=1, ge=1, le=16, description="its hidden ReLU layers")
     gate_steps: int = Field(default=100, ge=0, description="its training steps")
     gate_learning_rate: float = Field(default=1e-3, gt=0, description="Adam's rate for it")
+    gate_noise: float = Field(
+        default=0.015, ge=0, description="variance of its training noise, over that of the task"
+    )
     gate_statistics: str | None = Field(
         default=None, description="an .npz file with the `mean` and `std` of each feature"
     )
@@ -69,13 +72,16 @@ def read_statistics(path: str, dimensions: int) -> dict[str, np.ndarray]:
 
 
 def train_autoencoder(standardised: np.ndarray, options: AutoencoderOptions, seed: int) -> Arrays:
-    """Minimise the cross-entropy of the reconstruction, starting from the linear solution."""
+    """Minimise the cross-entropy of rebuilding noisy inputs, starting from the linear solution."""
     inputs = ops.convert_to_numpy(ops.sigmoid(standardised))
-    model = Autoencoders([_linear_start(inputs, standardised, options)])
+    noise = options.gate_noise * float(inputs.var(axis=0).sum())
+    model = Autoencoders([_linear_start(inputs, standardised, noise, options)])
 
     def loss(batch: Sequence[Tensor], seed: Tensor, training: bool) -> Tensor:
-        logits = model.logits(batch[0])[0]
-        return ops.sum(ops.binary_crossentropy(batch[0], logits, from_logits=True), axis=-1)
+        (clean,) = batch
+        noisy = clean + keras.random.normal(ops.shape(clean), stddev=noise**0.5, seed=seed)
+        logits = model.logits(noisy)[0]
+        return ops.sum(ops.binary_crossentropy(clean, logits, from_logits=True), axis=-1)
 
     epochs = math.ceil(options.gate_steps / math.ceil(len(inputs) / _BATCH_SIZE))
     schedule = Schedule(epochs, _BATCH_SIZE, options.gate_learning_rate, decay="cosine")
@@ -83,14 +89,16 @@ def train_autoencoder(standardised: np.ndarray, options: AutoencoderOptions, see
     return model.arrays(0)
 
 
-def _linear_start(inputs: np.ndarray, logits: np.ndarray, options: AutoencoderOptions) -> Arrays:
+def _linear_start(
+    inputs: np.ndarray, logits: np.ndarray, noise: float, options: AutoencoderOptions
+) -> Arrays:
     """Principal components as the encoder, and a ridge regression from them as the decoder."""
     size, mean = options.code_size, inputs.mean(axis=0)
     centred = inputs - mean
     components = np.linalg.svd(centred, full_matrices=False)[2][:size]
     encoder = np.pad(components.T, ((0, 0), (0, size - len(components))))
     codes = centred @ encoder
-    ridge = _RIDGE * len(inputs) * centred.var() + 1e-6
+    ridge = len(inputs) * noise + 1e-6  # what the noise amounts to, in a linear network
     decoder = codes.T @ logits / (np.square(codes).sum(axis=0) + ridge)[:, None]
     lift = -codes.min(axis=0)  # puts every training image on the linear side of the ReLU
     layers = [

@@ -13,7 +13,13 @@ from bayesgate.data.splits import holdout
 from bayesgate.errors import OptionError
 from bayesgate.experts.options import BayesianOptions, ExpertOptions
 from bayesgate.experts.randomness import Dropout, task_seed
-from bayesgate.experts.training import Start, cut_of, require_two_classes, train_expert
+from bayesgate.experts.training import (
+    Start,
+    TrainedExpert,
+    cut_of,
+    require_two_classes,
+    train_expert,
+)
 from bayesgate.gates.autoencoder import standardise
 from bayesgate.gates.autoencoder_training import (
     AutoencoderOptions,
@@ -82,9 +88,7 @@ class GatedLearner(Learner[OptionsT]):
                 kin = _most_related(peers, inputs, split, options, seed)
         for file in self.networks:
             start = kin and Start(kin.task.files[file].read(), kin.distil)
-            trained = train_expert(
-                lesson, self.backbone, options, self.seed, dropout=self.dropout(file), start=start
-            )
+            trained = self._train(lesson, file, start)
             files[file] = trained.arrays
         return Learned(
             files=files,
@@ -92,6 +96,12 @@ class GatedLearner(Learner[OptionsT]):
             held_out_accuracy=trained.held_out_accuracy,
             notes=[kin.note] if kin else [],
         )
+
+    def _train(self, lesson: Lesson, file: str, start: Start | None) -> TrainedExpert:
+        options, dropout = self.options, self.dropout(file)
+        if dropout and isinstance(options, BayesianOptions):
+            options = options.model_copy(update={"head_penalty": options.bayesian_penalty})
+        return train_expert(lesson, self.backbone, options, self.seed, dropout=dropout, start=start)
 
     def dropout(self, file: str) -> Dropout | None:
         if file == BAYESIAN and isinstance(self.options, BayesianOptions):
