@@ -1,0 +1,75 @@
+"""The command that searches for how many layers to share."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from bayesgate.cli.common import (
+    MODEL_SETTINGS,
+    format_option,
+    model_options,
+    open_or_create,
+    task_options,
+)
+from bayesgate.cli.output import print_json, print_rows, say
+from bayesgate.errors import BayesGateError
+from bayesgate.sharing.settings import DEFAULTS, SearchSettings, StrategyName
+
+
+def _setting(name: str, kind: Any) -> Any:
+    return click.option(
+        f"--{name.replace('_', '-')}",
+        type=kind,
+        default=getattr(DEFAULTS, name),
+        show_default=True,
+        help=SearchSettings.model_fields[name].description,
+    )
+
+
+@click.command("search-layers")
+@click.argument("model")
+@click.argument("data")
+@_setting("drop", float)
+@_setting("strategy", click.Choice(get_args(StrategyName)))
+@_setting("budget", int)
+@click.option("--validation", metavar="DATA", help="Held-out images of the new task.")
+@_setting("validation_share", float)
+@click.option(
+    "--old-validation",
+    metavar="DATA",
+    multiple=True,
+    help="Held-out images of an earlier task, for the combined accuracy. May be repeated.",
+)
+@click.option("--trials", metavar="FOLDER", help="Where trials are kept. [default: the cache]")
+@click.option("--dry-run", is_flag=True, help="Only report; leave MODEL as it is.")
+@click.option("--figure", metavar="FILE.png", type=Path, help="Also draw the search.")
+@format_option("table", "json")
+@task_options
+@model_options
+def command(model: str, data: str, style: str, figure: Path | None, **flags: Any) -> None:
+    """Learn DATA as a task of MODEL, sharing as many layers as the allowed drop permits.
+
+    MODEL is created if absent. Finished trials are kept, so an interrupted search resumes and a
+    search with another --drop reuses them. Give validation images, never test images.
+    """
+    from bayesgate.sharing.search import search_layers
+
+    classifier = open_or_create(model, **{name: flags.pop(name) for name in MODEL_SETTINGS})
+    flags["old_validation"] = flags["old_validation"] or None
+    result = search_layers(classifier, data, **flags)
+    if not flags["dry_run"]:
+        classifier.save(model)
+    report = result.to_dict()
+    if style == "json":
+        print_json(report)
+    else:
+        print_rows(report["trials"], style)
+        for sentence in result.sentences():
+            say(sentence)
+        say(f"{model} is unchanged." if flags["dry_run"] else f"Learned {report['task']!r}.")
+    if figure is not None:
+        try:
+            result.figure().savefig(figure)
+        except (OSError, ValueError) as error:
+            raise BayesGateError(f"cannot write the figure {figure}: {error}") from error

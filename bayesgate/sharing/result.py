@@ -1,0 +1,115 @@
+"""What a search found."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesgate.errors import OptionError
+from bayesgate.sharing.curve import POINT, Curve, standard_error
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayesgate.classifier import Classifier
+    from bayesgate.sharing.settings import StrategyName
+    from bayesgate.sharing.strategies import Stop
+    from bayesgate.sharing.trials import Trials
+
+_STOPS = {
+    "converged": "it converged",
+    "budget": "the budget ran out, so a larger n may also do",
+    "exhausted": "every n was tried",
+}
+
+
+class SearchResult:
+    """`shared_layers` is the largest n tried that meets the `target`; `closest` is the slides' n*.
+
+    Accuracies are shares from 0 to 1, on the validation images. Printing gives a few sentences.
+    """
+
+    def __init__(self, curve: Curve, strategy: StrategyName, stop: Stop, trials: Trials) -> None:
+        self._curve, self._strategy, self._trials = curve, strategy, trials
+        self.shared_layers = curve.recommended
+        self.closest = curve.closest
+        self.target = curve.target
+        self.accuracy = curve.accuracies[self.shared_layers]
+        self.standard_error = standard_error(self.accuracy, curve.images)
+        self.combined = trials.validation.task is None
+        self.stopped = stop
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """A row for each n in the order tried: accuracy, size and training time."""
+        curve, measured = self._curve, self._trials.measured
+        return pd.DataFrame(
+            {
+                "shared_layers": n,
+                "accuracy": accuracy,
+                "standard_error": standard_error(accuracy, curve.images),
+                "meets_target": curve.meets_target(n),
+                **measured[n].model_dump(include={"parameters", "bytes", "seconds", "cpu_seconds"}),
+                "reused": n not in self._trials.trained,
+            }
+            for n, accuracy in curve.accuracies.items()
+        )
+
+    def model_at(self, shared_layers: int) -> Classifier:
+        """A separate model with the branch of that trial, which is not trained again."""
+        if shared_layers not in self._curve.accuracies:
+            tried = sorted(self._curve.accuracies)
+            raise OptionError(f"shared_layers={shared_layers} was not tried; these were: {tried}")
+        return self._trials.model(shared_layers)
+
+    def figure(self) -> Figure:
+        """The GP with its acquisition, the distance between trials, and the best so far."""
+        from bayesgate.sharing.figures import search_figure  # Matplotlib is slow to import
+
+        title = f"{self._trials.intake.lesson.name}: {self._curve.drop:g} points may be lost"
+        return search_figure(
+            {title: (self._curve, self._strategy)}, self._trials.state.learner.seed
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `bayesgate search-layers --format json` prints."""
+        return {
+            "task": self._trials.intake.lesson.name,
+            "strategy": self._strategy,
+            "drop": self._curve.drop,
+            "depth": self._curve.depth,
+            "validation_images": self._curve.images,
+            **{name: value for name, value in vars(self).items() if not name.startswith("_")},
+            "trials_folder": str(self._trials.store.folder),
+            "trials": self.trials.to_dict("records"),
+        }
+
+    def sentences(self) -> list[str]:
+        curve = self._curve
+        share = (
+            "everything: all" if self.shared_layers == curve.depth else f"{self.shared_layers} of"
+        )
+        lines = [
+            f"Share {share} {curve.depth} layers. Accuracy {self.accuracy:.2%}"
+            f" ± {self.standard_error / POINT:.2f} (one standard error, {curve.images} validation"
+            f" images); unshared {curve.accuracies[0]:.2%}, target {self.target:.2%}.",
+            f"Closest to the target, on either side: n* = {self.closest},"
+            f" at {curve.accuracies[self.closest]:.2%}.",
+            f"Trials beside n = 0: {curve.trials}; {_STOPS[self.stopped]}.",
+        ]
+        if self.combined:
+            lines.append("This is the combined accuracy over old and new tasks, no task given.")
+        elif self._trials.state.knowledge.tasks:
+            lines.append(
+                "This is the new task's accuracy alone: the combined one needs held-out images of"
+                " the old tasks (--old-validation)."
+            )
+        if self.standard_error > curve.drop * POINT:
+            lines.append("The sampling error exceeds the allowed drop; use more validation images.")
+        megabytes = sum(trial.bytes for trial in self._trials.measured.values()) / 1e6
+        lines.append(f"The trials ({megabytes:.0f} MB) stay in {self._trials.store.folder}.")
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())

@@ -1,0 +1,88 @@
+"""Learning a task with as many shared layers as an allowed loss of accuracy permits."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from bayesgate.backbones.cache import FeatureCache
+from bayesgate.classifier import Classifier
+from bayesgate.errors import OptionError
+from bayesgate.progress import progress_bar
+from bayesgate.sharing.result import SearchResult
+from bayesgate.sharing.settings import DEFAULTS, SearchSettings
+from bayesgate.sharing.strategies import explore
+from bayesgate.sharing.trials import Trials
+from bayesgate.sharing.validation import set_aside
+
+
+def search_layers(
+    model: Classifier,
+    data: Any,
+    labels: Any = None,
+    *,
+    drop: float = DEFAULTS.drop,
+    task: str | None = None,
+    validation: Any = None,
+    old_validation: Any = None,
+    validation_share: float = DEFAULTS.validation_share,
+    strategy: str = DEFAULTS.strategy,
+    budget: int = DEFAULTS.budget,
+    trials: str | os.PathLike[str] | None = None,
+    dry_run: bool = False,
+    replace: bool = False,
+    skip_unreadable: bool = False,
+    cache: bool = True,
+    devices: str = "auto",
+) -> SearchResult:
+    """Find the smallest branch that loses at most `drop` points, and add it to `model` as a task.
+
+    `validation` holds images of the new task, by default `validation_share` of `data`. With
+    `old_validation`, held-out images of the earlier tasks, the accuracy is the combined one. Each
+    is a folder, a label table, a list of those, or a tuple (images, labels); never use test images.
+
+    Finished trials stay in the folder `trials`, by default beside the feature cache, for a killed
+    search or another `drop` to reuse. With `dry_run`, or on any failure, `model` stays as it was.
+    """
+    settings = SearchSettings.parse(
+        {"drop": drop, "strategy": strategy, "budget": budget, "validation_share": validation_share}
+    )
+    if not isinstance(model, Classifier):
+        raise OptionError(f"model must be a Classifier (see bayesgate.load), got {model!r}")
+    if devices == "multi-worker":
+        raise OptionError("a search runs on one machine, where its trials lie: not multi-worker")
+    root = _trials_root(trials)
+    state, intake = model._begin_task(data, labels, task, replace, 0, skip_unreadable, cache)
+    seed, depth = state.learner.seed, state.learner.backbone.depth
+    lesson, held_out = set_aside(
+        intake.lesson,
+        state.knowledge.classes,
+        validation,
+        old_validation,
+        settings.validation_share,
+        seed,
+    )
+    intake = dataclasses.replace(intake, lesson=lesson)
+    runs = Trials(state, intake, held_out, root, devices, cache)
+    with progress_bar("search", None, "trial") as bar:
+
+        def measure(shared_layers: int) -> float:
+            accuracy = runs.accuracy(shared_layers)
+            bar.set_postfix_str(f"{accuracy:.2%} at n = {shared_layers}", refresh=False)
+            bar.update()
+            return accuracy
+
+        curve, stop = explore(measure, depth, len(held_out.sources), settings, seed)
+    if not dry_run:
+        model._finish_task(state, intake, runs.learned(curve.recommended))
+    return SearchResult(curve, settings.strategy, stop, runs)
+
+
+def _trials_root(folder: str | os.PathLike[str] | None) -> Path:
+    if folder is not None:
+        return Path(folder).expanduser().absolute()
+    if (cache := FeatureCache.from_environment()) is None:
+        raise OptionError("BAYESGATE_CACHE is off, so name a folder for the trials with --trials")
+    return cache.file.parent / "trials"

@@ -1,0 +1,65 @@
+"""python -m experiments.layer_sharing --profile quick"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+import pandas as pd
+
+from bayesgate.cli.common import devices_option
+from bayesgate.errors import BayesGateError
+from experiments.layer_sharing.cases import run_cases
+from experiments.layer_sharing.config import PROFILES, load_profile
+from experiments.layer_sharing.replay import replay_measured, replay_synthetic
+from experiments.layer_sharing.report import RESULTS, Report
+from experiments.layer_sharing.whole_curve import measure_curve
+
+STEPS = ("curve", "replay", "synthetic", "cases", "report")
+
+
+@click.command()
+@click.argument("steps", nargs=-1, type=click.Choice(STEPS))
+@click.option("--profile", default="quick", show_default=True, help="quick, full or thesis.")
+@click.option("--config", type=Path, default=PROFILES, help="Another file of profiles.")
+@click.option("--work", type=Path, default="runs/layer-sharing", help="For bases and trials.")
+@click.option("--results", type=Path, default=RESULTS, help="Tables go to its PROFILE folder.")
+@click.option("--figures", type=Path, help="Where the report's figures go. [default: --work]")
+@devices_option
+def main(
+    steps: tuple[str, ...],
+    profile: str,
+    config: Path,
+    work: Path,
+    results: Path,
+    figures: Path | None,
+    devices: str,
+) -> None:
+    """Run the given steps, or all. An interrupted run resumes with its finished trainings."""
+    folder, steps = results / profile, steps or STEPS
+
+    def write(tables: Mapping[str, pd.DataFrame]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in tables.items():
+            table.round(6).to_csv(folder / f"{name}.csv", index=False)
+
+    try:
+        setup, report = load_profile(config, profile), Report(folder)
+        if "curve" in steps:
+            write(measure_curve(setup.curve, work, devices))
+        if "replay" in steps:
+            measured = report.read("curve"), report.read("similarity")
+            write({"replay": replay_measured(*measured, setup.curve.drops, setup.curve.seeds)})
+        if "synthetic" in steps:
+            write({"synthetic": replay_synthetic(setup.curve.drops, setup.curve.synthetic_curves)})
+        if "cases" in steps:
+            for tables in run_cases(setup.cases, work, devices):
+                write(tables)
+        if "report" in steps:
+            click.echo(report.markdown())
+            report.save_figures(figures or work)
+    except BayesGateError as error:
+        raise click.ClickException(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""The slides' figure and tables, from the tables that a run wrote. It needs no TensorFlow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bayesgate.errors import DataError
+from bayesgate.sharing.curve import POINT, Curve, standard_error
+from bayesgate.sharing.figures import search_figure
+from bayesgate.sharing.settings import SearchSettings
+from bayesgate.sharing.strategies import explore
+from experiments.layer_sharing.replay import summarise
+
+RESULTS = Path(__file__).parents[1] / "results" / "layer-sharing"
+DEPTH = 53
+
+# As published in the slides' tables 1 and 2. They give no drop for the cases of table 2.
+SLIDES = pd.DataFrame(
+    [
+        ("70+30", "unshared", None, 0, None, 81.73, 84.40, 69.74),
+        ("70+30", "n*", 2, 39, 6, 81.73, 83.33, 67.84),
+        ("70+30", "n*", 3, 47, 6, 81.73, 81.17, 67.03),
+        ("60+30", "unshared", None, 0, None, 80.90, None, 68.96),
+        ("60+30", "n*", None, 45, 4, 80.90, None, 66.73),
+        ("60+10", "unshared", None, 0, None, 80.90, None, 70.34),
+        ("60+10", "n*", None, 46, 9, 80.90, None, 68.74),
+    ],
+    columns=[
+        *("case", "answer", "drop", "shared_layers", "trials"),
+        *("base_alone", "new_alone", "combined"),
+    ],
+).assign(strategy="published")
+
+
+@dataclass(frozen=True)
+class Report:
+    folder: Path = RESULTS / "quick"
+
+    def read(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_csv(self.folder / f"{name}.csv")
+        except OSError as error:
+            raise DataError(f"cannot read {error.filename}; run the step that writes it") from error
+
+    def case_table(self, *cases: str) -> pd.DataFrame:
+        """The slides' rows, then ours: test accuracies in percent."""
+        ours = self.read("cases").drop(columns="test_images")
+        ours.loc[:, "combined":] /= POINT
+        ours.loc[ours["answer"] == "unshared", ["drop", "trials", "strategy"]] = [None, None, ""]
+        table = pd.concat([SLIDES, ours.drop_duplicates()])
+        table = pd.concat(table[table["case"] == case] for case in cases)
+        return table.set_index(["case", "strategy", "answer"]).round(2)
+
+    def search_table(self, name: str = "replay") -> pd.DataFrame:
+        """A row for each search: its median trials to succeed at each drop, and how it stopped."""
+        summary = summarise(self.read(name))
+        overall = summary[summary["drop"] == "all"].set_index("search")
+        trials = summary.pivot(index="search", columns="drop", values="median_trials_to_succeed")
+        at_stop = overall[["median_trials_at_stop", "succeeded_at_stop"]]
+        return trials.loc[overall.index].add_prefix("drop ").join(at_stop).round(2)
+
+    def case_figure(self, case: str = "70+30") -> Figure:
+        trials = self.read("case-trials").query("case == @case")
+        searches = {}
+        for _, rows in trials.groupby(["strategy", "drop"], sort=False):
+            first = rows.iloc[0]
+            curve = Curve(DEPTH, first["drop"], first["images"], _accuracies(rows))
+            title = f"CIFAR-100 {case}, drop {curve.drop:g}, strategy {first['strategy']}"
+            searches[title] = curve, first["strategy"]
+        return search_figure(searches, seed=0)
+
+    def replay_figure(self, drop: float = 2) -> Figure:
+        """The default search and the slides' on the measured curve."""
+        table = self.read("curve")
+        measure, images = _accuracies(table).__getitem__, table["images"].iloc[0]
+        searches = {}
+        for settings in SearchSettings(drop=drop), SearchSettings(drop=drop, strategy="slides"):
+            curve, _ = explore(measure, DEPTH, images, settings, seed=0)
+            searches[f"Drop {drop:g}, strategy {settings.strategy}"] = curve, settings.strategy
+        return search_figure(searches, seed=0)
+
+    def curve_figure(self) -> Figure:
+        table = self.read("curve")
+        layers, accuracy = table["shared_layers"], table["accuracy"] / POINT
+        errors = list(map(standard_error, table["accuracy"], table["images"]))
+        figure = Figure(figsize=(12, 3.4), layout="constrained")
+        panels = figure.subplots(1, 3, width_ratios=[2, 1, 1])
+        panels[0].errorbar(layers, accuracy, [e / POINT for e in errors], fmt="o", ms=4, lw=1)
+        panels[1].plot(layers, table["bytes"] / 1e6, ".")
+        panels[2].plot(layers, table["cpu_seconds"], ".")
+        names = "validation accuracy (%) ± standard error", "branch (MB)", "training (CPU s)"
+        for panel, name in zip(panels, names, strict=True):
+            panel.set(xlabel="shared layers n", ylabel=name)
+        return figure
+
+    def markdown(self) -> str:
+        tables = {
+            "Table 1": self.case_table("70+30"),
+            "Table 2": self.case_table("60+30", "60+10"),
+            "Searches on the measured curve": self.search_table(),
+            "Searches on synthetic curves": self.search_table("synthetic"),
+        }
+        return "\n\n".join(
+            f"{title}\n\n{table.reset_index().astype(object).fillna('').to_markdown(index=False)}"
+            for title, table in tables.items()
+        )
+
+    def save_figures(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.curve_figure().savefig(folder / "layer-sharing-curve.png", dpi=80)
+        self.replay_figure().savefig(folder / "layer-sharing-search.png", dpi=80)
+        self.case_figure().savefig(folder / "layer-sharing-cifar.png", dpi=80)
+
+
+def _accuracies(rows: pd.DataFrame) -> dict[int, float]:
+    return dict(zip(rows["shared_layers"], rows["accuracy"], strict=True))
