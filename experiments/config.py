@@ -98,7 +98,7 @@ class Config(_Network):
         """Read each preset named in `files` from its file, wherever the config uses it."""
         methods = []
         for entry in self.methods:
-            presets = {"backbone": entry.backbone, "gate_backbone": entry.gate_backbone}
+            presets = entry.model_dump(include={"backbone", "gate_backbone"})
             local = {key: f"{name}={files[name]}" for key, name in presets.items() if name in files}
             methods.append(entry.model_copy(update=local))
         return self.model_copy(update={"methods": methods})

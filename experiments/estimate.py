@@ -21,10 +21,10 @@ def seconds_left(runs: Sequence[Run]) -> float:
 def _seconds_left(run: Run, pacer: Run) -> float:
     last = pacer.tasks_done - 1
     training, test = pacer.record.training[last], pacer.record.evaluations[last]
-    to_learn_an_image = training.seconds.wall / len(pacer.tasks[last].train.labels)
+    to_learn_an_image = training.seconds.wall / len(pacer.tasks[last].train)
     to_test_an_image = PASSES_A_TEST * test.seconds.wall / sum(test.images)
-    learned = [len(task.train.labels) for task in run.tasks]
-    tested = list(accumulate(len(task.test.labels) for task in run.tasks))
+    learned = [len(task.train) for task in run.tasks]
+    tested = list(accumulate(len(task.test) for task in run.tasks))
     left = slice(run.tasks_done, None)
     return to_learn_an_image * sum(learned[left]) + to_test_an_image * sum(tested[left])
 

@@ -7,6 +7,7 @@ from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.cache import FeatureCache
 from bayesgate.backbones.images import CHUNK, Images
 from bayesgate.data.sources import ImageSource
+from bayesgate.training.devices import active_workers
 from experiments.record import CacheState
 from experiments.timing import stopwatch
 
@@ -22,13 +23,14 @@ class Backlog:
 def fill_cache(backbones: Sequence[Backbone], sources: Sequence[ImageSource]) -> CacheState:
     """Extract what is missing, and say how the cache was found."""
     cache = FeatureCache.from_environment()
-    if cache is None or not backbones:
+    if not backbones or not (cache or active_workers()):
         return "unused"
-    state: CacheState = "warm"
+    cold = any(_uncached(cache, backbone, sources) for backbone in backbones)
     for backbone in backbones:
-        for _ in Images(_uncached(cache, backbone, sources), cache).iter_features(backbone):
-            state = "cold"
-    return state
+        # All the images, not the missing ones: workers' caches differ, and they must keep in step.
+        for _ in Images(sources, cache).iter_features(backbone):
+            pass
+    return "cold" if cold else "warm"
 
 
 def backlog(backbone: Backbone, sources: Sequence[ImageSource]) -> Backlog:

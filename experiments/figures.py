@@ -1,11 +1,13 @@
 """Figures from result tables. Lines are means over runs, and bands one standard deviation."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -37,8 +39,8 @@ def inference_curves(*results: Results) -> Figure:
     figure, (row,) = _panels(1, len(results), results[0])
     for result, axis in zip(results, row, strict=True):
         _lines(axis, result, "inference_ms")
-        axis.set(title=f"{result.task_count} tasks: inference", ylim=(0, None))
-        axis.set_ylabel(f"{result.clock} ms an image, cached features aside")
+        axis.set(title=f"{result.task_count} tasks: inference from cached features", ylim=(0, None))
+        axis.set_ylabel(f"{result.clock} ms an image")
     return _with_legend(figure)
 
 
@@ -97,7 +99,8 @@ def _panels(rows: int, columns: int, results: Results) -> tuple[Figure, list[lis
         figure, axes = plt.subplots(
             rows, columns, figsize=size, squeeze=False, layout="constrained"
         )
-    figure.suptitle(results.provenance, fontsize="medium", parse_math=False, wrap=True)
+    caption = textwrap.fill(results.provenance, 55 * columns)
+    figure.suptitle(caption, fontsize="medium", parse_math=False)
     return figure, axes.tolist()
 
 
@@ -127,7 +130,7 @@ def _lines(axis: Axes, results: Results, metric: str) -> None:
 
 
 def _with_legend(figure: Figure) -> Figure:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axis in figure.axes:
         handles, labels = axis.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))

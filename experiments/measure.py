@@ -15,7 +15,7 @@ from experiments.timing import stopwatch
 
 
 def evaluate(model: Classifier, tasks: Sequence[TaskData], needs_task_name: bool) -> Evaluation:
-    images = [len(task.test.labels) for task in tasks]
+    images = [len(task.test) for task in tasks]
     with stopwatch() as seconds:
         correct_given_task = [
             int(_is_correct(_predict(model, task.test, task.name), task.test).sum())

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from bayesgate import register_method
 from bayesgate.errors import ModelError
-from bayesgate.training.devices import is_chief
+from bayesgate.training.devices import is_chief, use_devices
 from bayesgate.training.tensorboard import log_losses
 from experiments.config import Config
 from experiments.estimate import in_words, seconds_left
@@ -30,6 +30,7 @@ register_method(PROBE_NAME, LinearProbe)
 
 def run_experiment(config: Config, execution: Execution) -> Iterator[tuple[str, Results]]:
     """The title and results for each of the config's task counts, as soon as they are ready."""
+    _meet_workers(execution.devices)  # before TensorFlow is first used
     methods = [Method(entry) for entry in config.methods]
     data_sets = load_data(config)
     digest = data_digest(data_sets)
@@ -40,12 +41,18 @@ def run_experiment(config: Config, execution: Execution) -> Iterator[tuple[str, 
     begun = set()  # task counts share an `at_once` run, which `fresh` must discard only once
     for part, (title, runs) in enumerate(plans.items(), 1):
         log.info("%s (part %d of %d): %d runs", title, part, len(plans), len(runs))
+        _meet_workers(execution.devices)  # the chief's records must be whole before they are read
         with _locked(runs):
             for run in runs:
                 run.resume(fresh=execution.fresh and run.folder not in begun)
                 begun.add(run.folder)
             _finish(runs, data_sets, config.clock, execution.tensorboard)
         yield title, Results.of(config, [run.record for run in runs])
+
+
+def _meet_workers(devices: str) -> None:
+    with use_devices(devices):
+        pass
 
 
 def _plan(

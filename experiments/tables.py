@@ -80,8 +80,10 @@ class Results:
         config = self.about["config"]
         data = config["data"][0] if len(config["data"]) == 1 else config["name"]
         backbones = {name: None for run in self.about["runs"] for name in run["setup"]["backbones"]}
-        tested_on = ["held-out training images"] if config["validation"] else []
-        return ", ".join([data, f"{config['profile']} profile", *tested_on, *backbones])
+        tested_on = ["validation split"] if config["validation"] else []
+        limit = config["train_per_class"]
+        cut = [f"{limit} training images a class"] if limit else []
+        return ", ".join([data, f"{config['profile']} profile", *cut, *tested_on, *backbones])
 
     def incremental(self) -> pd.DataFrame:
         """The rows of `metrics`, less those of references that learned all classes at once."""
@@ -101,13 +103,13 @@ class Results:
 
     def markdown(self) -> str:
         """The summary as people read it."""
-        summary = self.summary().set_index(["method", "metric"])
+        summary = {(row["method"], row["metric"]): row for row in self.summary().to_dict("records")}
         rows = []
         for method, runs in self.metrics.groupby("method", sort=False):
             row = {"method": f"{method} †" if runs["needs_task_name"].any() else method}
             for metric, (heading, factor, decimals) in SUMMARY_COLUMNS.items():
-                spread = summary.loc[(method, metric), ["mean", "deviation"]].dropna()
-                shown = " ± ".join(f"{value * factor:.{decimals}f}" for value in spread)
+                spread = [factor * summary[method, metric][key] for key in ("mean", "deviation")]
+                shown = " ± ".join(f"{value:.{decimals}f}" for value in spread if pd.notna(value))
                 row[heading.format(clock=self.clock)] = shown
             rows.append(row | {"feature cache": " and ".join(sorted(set(runs["cache"])))})
         table = pd.DataFrame(rows).to_markdown(index=False, disable_numparse=True)
