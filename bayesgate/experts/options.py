@@ -34,11 +34,13 @@ class BayesianOptions(ExpertOptions):
     adjustable = ExpertOptions.adjustable | {"samples", "uncertainty"}
 
     samples: int = Field(default=100, ge=1, le=10_000, description="dropout samples, T")
-    head_dropout: float = Field(default=0.5, ge=0, lt=1, description="rate before the head")
+    head_dropout: float = Field(default=0.5, ge=0, lt=1, description="dropout rate before the head")
     branch_dropout: float = Field(
-        default=0.05, ge=0, lt=1, description="rate before each weight layer of a branch"
+        default=0.05, ge=0, lt=1, description="dropout rate before each weight layer of a branch"
     )
-    bayesian_penalty: float = Field(default=0.1, gt=0, description="L2 penalty on its head")
+    bayesian_penalty: float = Field(
+        default=0.1, gt=0, description="L2 penalty on a Bayesian network's head"
+    )
     uncertainty: Measure = Field(default="total", description="the figure that gates compare")
 
     def dropout(self, seed: int) -> Dropout:

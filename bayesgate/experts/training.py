@@ -18,6 +18,7 @@ from bayesgate.experts.expert import Expert, branch_weights
 from bayesgate.experts.head import Tensor, fit_head, softmax
 from bayesgate.experts.randomness import Dropout, task_seed
 from bayesgate.training.loop import Schedule, train
+from bayesgate.training.precision import mixed_precision
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
@@ -135,7 +136,8 @@ class _Training:
             old_head = Expert.restore(None, start.arrays)
             answers = softmax(old_head.classify(features) / _DISTILLATION_TEMPERATURE)
             targets.append(ops.convert_to_numpy(answers))
-        self._fine_tune(expert, old_head, stores, targets)
+        with mixed_precision(tail.parts):
+            self._fine_tune(expert, old_head, stores, targets)
         accuracy = self._accuracy(expert.classify(embed(self.held))) if len(self.held) else None
         return TrainedExpert(expert.arrays(), cut, accuracy)
 
@@ -158,15 +160,17 @@ class _Training:
             return losses - ops.sum(old_answers[0] * ops.log_softmax(softened), axis=-1)
 
         options = self.options
+        old_variables = [] if old_head is None else old_head.trainable_variables
+        schedule = Schedule(
+            options.epochs, options.batch_size, options.learning_rate, patience=options.patience
+        )
         train(
-            expert.trainable_variables + ([] if old_head is None else old_head.trainable_variables),
+            expert.trainable_variables + old_variables,
             loss,
             CachedExamples(stores, targets, self.kept, options.views),
-            Schedule(
-                options.epochs, options.batch_size, options.learning_rate, patience=options.patience
-            ),
+            schedule,
             seed=self.seed,
-            validation=CachedExamples(stores, targets, self.held) if len(self.held) else None,
+            validation=CachedExamples(stores, targets, self.held),
             description="branch",
         )
 

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 from keras import ops
 from pydantic import Field
+from sklearn.utils.extmath import randomized_svd
 
 from bayesgate.errors import OptionError
 from bayesgate.gates.autoencoder import Autoencoders, Tensor
@@ -27,16 +28,24 @@ class AutoencoderOptions(Options):
     adjustable = frozenset({"temperature", "consult_margin"})
 
     code_size: int = Field(default=100, ge=1, description="units in the autoencoder's code")
-    gate_layers: int = Field(default=1, ge=1, le=16, description="its hidden ReLU layers")
-    gate_steps: int = Field(default=100, ge=0, description="its training steps")
-    gate_learning_rate: float = Field(default=1e-3, gt=0, description="Adam's rate for it")
+    gate_layers: int = Field(
+        default=1, ge=1, le=16, description="the autoencoder's hidden ReLU layers"
+    )
+    gate_steps: int = Field(default=100, ge=0, description="the autoencoder's training steps")
+    gate_learning_rate: float = Field(
+        default=1e-3, gt=0, description="Adam's rate for the autoencoder"
+    )
     gate_noise: float = Field(
-        default=0.015, ge=0, description="variance of its training noise, over that of the task"
+        default=0.015,
+        ge=0,
+        description="noise variance on each gate input, as a share of the task's total",
     )
     gate_statistics: str | None = Field(
         default=None, description="an .npz file with the `mean` and `std` of each feature"
     )
-    temperature: float = Field(default=2.0, gt=0, description="of the gate's softmax")
+    temperature: float = Field(
+        default=2.0, gt=0, description="t in the gate's softmax, equation 3.1"
+    )
     consult_margin: float = Field(
         default=0.0,
         ge=0,
@@ -95,7 +104,7 @@ def _linear_start(
     """Principal components as the encoder, and a ridge regression from them as the decoder."""
     size, mean = options.code_size, inputs.mean(axis=0)
     centred = inputs - mean
-    components = np.linalg.svd(centred, full_matrices=False)[2][:size]
+    components = randomized_svd(centred, min(size, len(inputs)), random_state=0)[2]
     encoder = np.pad(components.T, ((0, 0), (0, size - len(components))))
     codes = centred @ encoder
     ridge = len(inputs) * noise + 1e-6  # what the noise amounts to, in a linear network

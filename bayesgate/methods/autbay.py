@@ -7,10 +7,10 @@ import numpy as np
 from keras import ops
 from pydantic import Field
 
-from bayesgate.experts.options import BayesianOptions
+from bayesgate.experts.options import BayesianOptions, Measure
 from bayesgate.experts.pool import ExpertPool
 from bayesgate.experts.randomness import task_seed
-from bayesgate.experts.uncertainty import Measure, Opinions
+from bayesgate.experts.uncertainty import Opinions
 from bayesgate.gates.autoencoder_training import AutoencoderOptions
 from bayesgate.gates.threshold import find_threshold
 from bayesgate.learner import Learned, Lesson
@@ -26,8 +26,12 @@ from bayesgate.storage.knowledge import Knowledge, Task
 class AutBayOptions(BayesianOptions, AutoencoderOptions):
     adjustable = BayesianOptions.adjustable | AutoencoderOptions.adjustable
 
-    threshold_bins: int = Field(default=20, ge=2, le=1000, description="bins of the histogram")
-    threshold_images: int = Field(default=500, ge=1, description="most training images in it")
+    threshold_bins: int = Field(
+        default=20, ge=2, le=1000, description="bins of the threshold's histogram"
+    )
+    threshold_images: int = Field(
+        default=500, ge=1, description="most training images in that histogram"
+    )
 
 
 class AutBay(GatedLearner[AutBayOptions]):
