@@ -113,13 +113,14 @@ def _finish(
     _announce_features([run for run in runs if not run.finished], data_sets)
 
     # One task of each method comes first: it shows the pace, and any failure, early.
-    for _, same_method in itertools.groupby(runs, key=lambda run: run.setup.entry.label):
+    incremental = [run for run in runs if not run.setup.entry.at_once]
+    for _, same_method in itertools.groupby(incremental, key=lambda run: run.setup.entry.label):
         first = next(same_method)
         if first.tasks_done == 0:
             advance(first)
     for run in runs:
-        if not run.finished:
-            log.info("learning and testing: %s left", in_words(seconds_left(runs)))
+        if run in incremental and not run.finished:
+            log.info("learning and testing: %s left", in_words(seconds_left(incremental)))
         while not run.finished:
             advance(run)
 
