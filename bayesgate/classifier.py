@@ -20,13 +20,14 @@ from bayesgate.data.sources import iter_images
 from bayesgate.errors import DataError, ImageError, ModelError, OptionError, warn
 from bayesgate.evaluation.scoring import left_out, score
 from bayesgate.intake import Intake, take_in
-from bayesgate.learner import Learned
+from bayesgate.learner import Learned, Lesson
 from bayesgate.methods.registry import DEFAULT_METHOD
 from bayesgate.state import State
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.manifest import Manifest
 from bayesgate.summary import LearnSummary, listed
 from bayesgate.training.devices import is_chief, use_devices
+from bayesgate.training.sharding import require_agreement
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,10 +83,10 @@ class Classifier:
 
         On any failure the model stays as it was.
         """
-        state, intake = self._begin_task(
-            data, labels, task, replace, shared_layers, skip_unreadable, cache
-        )
         with use_devices(devices):
+            state, intake = self._begin_task(
+                data, labels, task, replace, shared_layers, skip_unreadable, cache
+            )
             learned = state.learner.learn(intake.lesson, state.knowledge)
         return self._finish_task(state, intake, learned)
 
@@ -126,6 +127,7 @@ class Classifier:
             shared_layers=shared_layers,
             skip_unreadable=skip_unreadable,
         )
+        require_agreement("images, labels and model", lambda: _identity(state, intake.lesson))
         return state, intake
 
     def _finish_task(self, state: State, intake: Intake, learned: Learned) -> LearnSummary:
@@ -267,6 +269,15 @@ class Classifier:
         ]
         table = pd.DataFrame(rows, columns=["task", "classes", "images", "learned"])
         return f"<p>{html.escape(repr(self)[1:-1])}</p>{table.to_html(index=False)}"
+
+
+def _identity(state: State, lesson: Lesson) -> str:
+    """All that the outcome of a lesson depends on, which workers must have in common."""
+    learned = [(t.name, t.classes, t.counts, t.data_digest) for t in state.knowledge.tasks]
+    digests = [source.digest() for source in lesson.images.sources]
+    labels = [lesson.classes[target] for target in lesson.targets]
+    taught = (lesson.name, lesson.shared_layers, lesson.groups, labels, digests)
+    return repr((state.settings, learned, taught))
 
 
 def _task_name(name: object) -> str:

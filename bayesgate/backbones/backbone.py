@@ -18,6 +18,7 @@ from bayesgate.backbones.spec import MAX_IMAGE_SIZE, FeatureSpec
 from bayesgate.errors import ModelError, OptionError, WeightsError
 from bayesgate.runtime import start_keras
 from bayesgate.storage.blob import Blob
+from bayesgate.training.devices import alone
 
 if TYPE_CHECKING:
     from bayesgate.backbones.network import Network
@@ -45,7 +46,7 @@ class Backbone:
 
     @functools.cached_property
     def network(self) -> Network:
-        with _building:
+        with _building, alone():  # a worker whose cache is warm may never load it
             return _network(self)
 
     @property

@@ -11,6 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from bayesgate.backbones.spec import FeatureSpec
+from bayesgate.training.devices import replica_count
+from bayesgate.training.sharding import divide_among_workers, spread
 
 _CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the processor's cache
 _GPU_BATCH_PIXELS = 32 * 224 * 224
@@ -53,11 +55,18 @@ class FixedBatches:
         self._batch = 1 << (fitting.bit_length() - 1)  # a power of two divides the chunks evenly
         self._streams = 1 if on_gpu else min(os.cpu_count() or 1, _MAX_STREAMS)
         self._run = compiled(function, xla=spec.pooling == "class+mean-token")
+        self._run_on_replicas = spread(function)
 
     def __call__(self, pixels: np.ndarray) -> Any:
-        count = len(pixels)
-        padded = np.pad(pixels, [(0, -count % self._batch)] + [(0, 0)] * 3)
-        batches = np.split(padded, len(padded) // self._batch)
-        with ThreadPoolExecutor(self._streams) as streams:
-            results = list(streams.map(self._run, batches))
+        return divide_among_workers(lambda own: self._here(pixels[own]), len(pixels))
+
+    def _here(self, pixels: np.ndarray) -> Any:
+        count, size = len(pixels), self._batch * replica_count()
+        padded = np.pad(pixels, [(0, -count % size)] + [(0, 0)] * 3)
+        batches = np.split(padded, len(padded) // size)
+        if replica_count() > 1:
+            results = list(map(self._run_on_replicas, batches))
+        else:
+            with ThreadPoolExecutor(self._streams) as streams:
+                results = list(streams.map(self._run, batches))
         return keras.tree.map_structure(lambda *parts: np.concatenate(parts)[:count], *results)

@@ -15,6 +15,8 @@ from bayesgate.backbones.resize import Resize
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError
 from bayesgate.progress import progress_bar
+from bayesgate.training.devices import active_workers, replica_count
+from bayesgate.training.sharding import divide_among_workers, own_rows
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -62,8 +64,15 @@ class Images:
 
     def iter_features(self, backbone: Backbone) -> Iterator[np.ndarray]:
         """`features` in chunks, for work in bounded memory."""
+        own = own_rows()
+
+        def prepare(chunk: Images) -> LoadedImages:
+            loaded = chunk.load()
+            loaded.subset(own(len(chunk))).fetch([backbone], [])
+            return loaded
+
         with progress_bar("features", len(self)) as bar:
-            for chunk in one_ahead(lambda part: part.load([backbone]), self.chunks(CHUNK)):
+            for chunk in one_ahead(prepare, self.chunks(CHUNK * replica_count())):
                 yield chunk.features(backbone)
                 bar.update(len(chunk))
 
@@ -117,18 +126,27 @@ class LoadedImages(Images):
         return np.array(rows, "uint8").reshape(-1, resize.size, resize.size, 3)
 
     def iter_features(self, backbone: Backbone) -> Iterator[np.ndarray]:
+        if self._held and active_workers():
+            # Shares do not depend on the workers' caches, which may differ.
+            rows = divide_among_workers(lambda own: self.subset(own).features(backbone), len(self))
+            self._look_up(backbone)
+            found = zip(self._held, rows, strict=True)
+            self._keep(backbone, [pair for pair in found if backbone not in pair[0].features])
+            yield rows
+            return
         self._require([backbone], [])
         missing = [image for image in self._held if backbone not in image.features]
         if missing:
             computed = backbone.features(np.stack([i.pixels[backbone.resize] for i in missing]))
-            for image, row in zip(missing, computed, strict=True):
-                image.features[backbone] = row
-            if self._cache:
-                self._cache.put(
-                    backbone.key, {str(i.digest): i.features[backbone] for i in missing}
-                )
+            self._keep(backbone, list(zip(missing, computed, strict=True)))
         if self._held:
             yield np.stack([image.features[backbone] for image in self._held])
+
+    def _keep(self, backbone: Backbone, computed: Sequence[tuple[_Held, np.ndarray]]) -> None:
+        for image, row in computed:
+            image.features[backbone] = row
+        if self._cache and (entries := {i.digest: row for i, row in computed if i.digest}):
+            self._cache.put(backbone.key, entries)
 
     def _require(self, features: Sequence[Backbone], pixels: Sequence[Resize]) -> None:
         self.fetch(features, pixels)

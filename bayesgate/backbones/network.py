@@ -71,7 +71,7 @@ class Tail(keras.Model):
             return inputs * ops.expand_dims(mask, tuple(range(1, len(inputs.shape) - 1)))
 
         given = dict(zip(self._sources, activations, strict=True))
-        return self._graph.run(given, drop)[self._output]
+        return ops.cast(self._graph.run(given, drop)[self._output], "float32")
 
 
 class Trunk:
