@@ -93,7 +93,7 @@ class TrialStore:
 
     def _keep(self, arrays: Arrays) -> str:
         blob = Blob.of_arrays(arrays)
-        self._write(f"{blob.digest}.safetensors", blob.contents())
+        self._write(f"{blob.digest}.safetensors", b"".join(blob.chunks()))
         return blob.digest
 
     def _write(self, name: str, content: bytes) -> None:

@@ -5,7 +5,7 @@ from keras import ops
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
 
-FAST = {"epochs": 1, "views": 0, "validation": 0, "learning_rate": 1e-3}
+FAST = {"epochs": 1, "views": 0, "validation": 0, "learning_rate": 3e-4}
 DEPTH = 20  # of resnet18
 
 
@@ -31,6 +31,16 @@ def test_old_branches_are_bit_identical_after_later_tasks(history, images):
     model, outputs, _ = history
     assert np.array_equal(model.predict_proba(images, task="base")[:, :2], outputs["base"])
     assert np.array_equal(model.predict_proba(images, task="a")[:, 2:4], outputs["a"])
+
+
+def test_a_wider_task_and_another_head_leave_old_outputs_bit_identical(
+    history, images, real_digits
+):
+    model = bayesgate.load(history[2])
+    pixels, labels = real_digits.take(range(9), 5, start=50)
+    model.learn(pixels, labels + 10, shared_layers=DEPTH)
+    assert np.array_equal(model.predict_proba(images, task="base")[:, :2], history[1]["base"])
+    assert np.array_equal(model.predict_proba(images, task="b")[:, 4:6], history[1]["b"])
 
 
 def test_each_branch_knows_its_task(history):

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from experiments.layer_sharing.__main__ import main
+from experiments.layer_sharing.config import PROFILES, load_profile
+from experiments.layer_sharing.replay import replay_measured, succeeds
+from experiments.layer_sharing.similarity import similar_layers, similarity_score
+
+
+@pytest.mark.parametrize(
+    ("n", "expected"), [(0, False), (1, False), (2, True), (5, True), (6, True), (7, False)]
+)
+def test_success_allows_one_standard_error_and_three_layers(n, expected):
+    # The target is 0.88 and the standard error 0.003.
+    accuracies = dict(enumerate([0.9, 0.9, 0.9, 0.9, 0.9, 0.884, 0.878, 0.876, 0.87, 0.882]))
+    assert succeeds(n, accuracies, 2, 10_000) == expected
+
+
+def test_a_replay_counts_the_trials_after_the_unshared_one():
+    curve = pd.DataFrame({"shared_layers": range(16), "accuracy": [0.9] * 13 + [0.5] * 3})
+    similarity = pd.DataFrame({"seed": [0], "shared_layers": [14]})
+    runs = replay_measured(curve.assign(images=3000), similarity, [2], 1).set_index("search")
+    # Bisection tries 8, 12, 14 and 13.
+    assert list(runs.loc["bisection", "trials_to_succeed":]) == [2, 4, 12, True]
+    assert list(runs.loc["similarity", "trials_to_succeed":]) == [np.inf, 1, 14, False]
+
+
+def test_similarity_is_the_share_of_repeated_answers():
+    labels = np.repeat(["a", "b"], 5)
+    assert similarity_score(np.repeat([3, 4], 5), labels, 0) == 1
+    assert similarity_score(np.arange(10), labels, 0) == 0
+    assert similar_layers(np.array([1, 1, 1, 2, 3, 4, 5, 6, 7, 7]), labels, 16, 0) == 6
+
+
+@pytest.mark.parametrize("name", ["quick", "full", "thesis"])
+def test_every_profile_holds_the_slides_cases_and_valid_options(name):
+    profile = load_profile(PROFILES, name)
+    assert [case.name for case in profile.cases.cases] == ["70+30", "60+30", "60+10"]
+    for setup in profile.curve, profile.cases:
+        assert setup.classifier().info()["backbone"] == "resnet50"
+
+
+def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
+    for split, start in ("train", 0), ("test", 100):
+        real_digits.write(tmp_path / "digits" / split, range(5), 12, start)
+    profile = yaml.safe_load(PROFILES.read_text())["quick"]
+    profile["cases"] |= {
+        "data": str(tmp_path / "digits"),
+        "backbone": "resnet18",
+        "train_per_class": 8,
+        "validation_per_class": 4,
+        "options": {"epochs": 1, "views": 0, "validation": 0},
+        "cases": [{"base": 3, "new": 2, "drops": [60, 70]}],
+        "gates": [{"backbone": "resnet18", "image_size": 32}],
+    }
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump({"tiny": profile}))
+    paths = [f"--config={tmp_path / 'config.yaml'}", f"--work={tmp_path}", f"--results={tmp_path}"]
+    outcome = CliRunner().invoke(main, ["cases", "--profile=tiny", *paths], catch_exceptions=False)
+    assert outcome.exit_code == 0, outcome.output
+    cases = pd.read_csv(tmp_path / "tiny" / "cases.csv")
+    assert set(cases.query("answer == 'recommended'")["shared_layers"]) == {20}
+    assert set(pd.read_csv(tmp_path / "tiny" / "case-trials.csv")["images"]) == {5 * 4}
+    told_the_task = (3 * cases["base_alone"] + 2 * cases["new_alone"]) / 5 + 1e-5
+    assert cases["combined"].between(0.4, told_the_task).all()
+    assert cases["gated resnet18"].between(0.4, told_the_task).all()
