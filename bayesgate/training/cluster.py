@@ -48,6 +48,8 @@ class Cluster(pydantic.BaseModel):
             raise OptionError(f"TF_CONFIG lists no {config.task.type} {config.task.index}")
         if len(config.cluster.get("chief", [])) > 1:
             raise OptionError("TF_CONFIG lists more than one chief")
+        if len(set(config.addresses)) < len(config.addresses):
+            raise OptionError("TF_CONFIG lists the same address twice")
         return config
 
     @property
