@@ -19,6 +19,10 @@ _GPU_BATCH_PIXELS = 32 * 224 * 224
 _MAX_BATCH = 64
 _MAX_STREAMS = 8
 
+# This pass regroups additions according to which tensors are fetched, so a new task's cut would
+# change the last bits of the older tasks' outputs.
+tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
+
 
 def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
     """Trace `function` once for any batch size. It takes and returns nested NumPy arrays."""
