@@ -43,7 +43,8 @@ class GaussianGate:
         covariance = (sums.scatter + prior) / (freedom + constants.prior_images)
         root = linalg.cholesky(covariance, lower=True)
         self._whitening = linalg.solve_triangular(root, identity, lower=True).T
-        self._centres = self._means @ self._whitening
+        centres = self._means @ self._whitening
+        self._centres = np.concatenate([centres, centres.mean(axis=0, keepdims=True)])
 
         # Features have unit length, so a class's mean alone gives its scatter, and with it the
         # mean leave-one-out distance of its images.
@@ -51,12 +52,11 @@ class GaussianGate:
         own_spread = (own_scatter + _SPREAD_PRIOR_IMAGES * spread) / (
             counts - 1 + _SPREAD_PRIOR_IMAGES
         )
-        self._reach = constants.reach * own_spread * (1 + 1 / counts)
+        self._reach = constants.reach * np.sqrt(own_spread * spread) * (1 + 1 / counts)
 
     def distances(self, embedded: Any, xp: Any = np) -> Any:
         """Squared Mahalanobis distances (images, classes) of unit-length features."""
-        distances = _squared_distances(xp.matmul(embedded, self._whitening), self._centres, xp)
-        return distances / (1 + _RARE_CLASS_WEIGHT / self._counts)
+        return self._mahalanobis(embedded, xp)[:, :-1] / (1 + _RARE_CLASS_WEIGHT / self._counts)
 
     def probabilities(self, distances: Any, xp: Any = np) -> Any:
         """The Student-t posterior over the classes of the last axis."""
@@ -65,8 +65,18 @@ class GaussianGate:
         return weights / xp.sum(weights, axis=-1, keepdims=True)
 
     def novelty(self, embedded: Any, xp: Any = np) -> Any:
-        """Above 1, the image lies beyond the reach of every class."""
-        return xp.min(_squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
+        """Above 1, the image is unknown.
+
+        The first factor finds images that are far from every class, and the second those that
+        are no nearer to any class than to the middle of all of them.
+        """
+        beyond = xp.min(_squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
+        distances = self._mahalanobis(embedded, xp)
+        return beyond * xp.sqrt(xp.min(distances[:, :-1], axis=-1) / distances[:, -1])
+
+    def _mahalanobis(self, embedded: Any, xp: Any) -> Any:
+        """To each class and, in the last column, to the middle of the classes."""
+        return _squared_distances(xp.matmul(embedded, self._whitening), self._centres, xp)
 
     def sampled_distances(self, distances: np.ndarray) -> np.ndarray:
         """(SAMPLES, images, classes): the distances to class means drawn from their posterior.
