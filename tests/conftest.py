@@ -58,3 +58,9 @@ def real_digits():
 def small_model():
     """Makes classifiers on the cheapest real backbone."""
     return lambda **keywords: bayesgate.Classifier(backbone="resnet18", image_size=32, **keywords)
+
+
+@pytest.fixture(scope="session")
+def toy_backbone():
+    """A weights folder with a two-block transformer, for tests of storage and not of accuracy."""
+    return Path(__file__).parent / "stored" / "toy-backbone"

@@ -23,8 +23,9 @@ _MANIFEST = "manifest.json"
 _FILES = "files"
 _LOCK = ".lock"
 _UNFINISHED = ".unfinished"
+_CREATING = ".creating"  # marks the folder as ours until its first manifest is there
 _STORED_NAME = re.compile(r"[0-9a-f]{64}\.safetensors")
-_CLUTTER = {_LOCK, _UNFINISHED, ".DS_Store"}
+_CLUTTER = {_LOCK, ".DS_Store"}
 
 
 class ModelFolder:
@@ -40,7 +41,7 @@ class ModelFolder:
             return False
         except OSError as error:
             raise ModelError(f"{self.name} is not a model folder: {error.strerror}") from error
-        if _MANIFEST not in names and names - _CLUTTER:
+        if not names & {_MANIFEST, _CREATING} and names - _CLUTTER:
             raise ModelError(f"{self.name} is not a model: it is not empty and has no {_MANIFEST}")
         return _MANIFEST in names
 
@@ -81,12 +82,11 @@ class ModelFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / _LOCK):
                 if not self.holds_model():
-                    # An empty model marks the folder as ours, should this save be interrupted.
-                    self._publish(Manifest(settings=ours.settings))
-                    overwrite = True
-                theirs = self.manifest()
+                    (self.path / _CREATING).touch()
+                elif not overwrite:
+                    ours = reconcile(base, ours, self.manifest())
                 try:
-                    self._store(ours if overwrite else reconcile(base, ours, theirs), blobs)
+                    self._store(ours, blobs)
                 finally:
                     self._sweep()
         except OSError as error:
@@ -125,7 +125,10 @@ class ModelFolder:
 
     def _sweep(self) -> None:
         """Delete the files of forgotten tasks, and those that a failed save left."""
-        needed = {self._file(digest) for digest in self.manifest().digests()}
+        needed = set()
+        if self.holds_model():
+            needed = {self._file(digest) for digest in self.manifest().digests()}
+            (self.path / _CREATING).unlink(missing_ok=True)
         (self.path / _UNFINISHED).unlink(missing_ok=True)
         files = self.path / _FILES
         with suppress(FileNotFoundError):

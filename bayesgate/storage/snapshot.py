@@ -5,9 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from bayesgate.errors import ModelError
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Arrays, Knowledge, Task
 from bayesgate.storage.manifest import Manifest
+
+
+class _Files(dict[str, Blob]):
+    def __missing__(self, name: str) -> Blob:
+        raise ModelError(f"the model is damaged: it lacks its file {name!r}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +24,7 @@ class Snapshot:
     @cached_property
     def knowledge(self) -> Knowledge:
         def opened(digests: Mapping[str, str]) -> dict[str, Blob]:
-            return {name: self.blobs[digest] for name, digest in digests.items()}
+            return _Files({name: self.blobs[digest] for name, digest in digests.items()})
 
         tasks = [
             Task(**{**dict(task), "files": opened(task.files)}) for task in self.manifest.tasks
