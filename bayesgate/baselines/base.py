@@ -21,13 +21,13 @@ OptionsT = TypeVar("OptionsT", bound=BaselineOptions)
 
 
 class AllClassesPredictor(Predictor):
-    """Answers from a logit for every class, as `logits` gives them for an array of samples."""
+    """Answers from a logit for every class, as `logits` gives them for samples and a task."""
 
     def __init__(
         self,
         architecture: Architecture,
         knowledge: Knowledge,
-        logits: Callable[[np.ndarray], np.ndarray],
+        logits: Callable[[np.ndarray, Task | None], np.ndarray],
     ) -> None:
         self.architecture = architecture
         self.knowledge = knowledge
@@ -35,7 +35,7 @@ class AllClassesPredictor(Predictor):
         self.features, self.pixels = architecture.features, architecture.pixels
 
     def scores(self, images: Images, task: Task | None = None) -> Scores:
-        logits = self.logits(self.architecture.samples(images)).astype(np.float64)
+        logits = self.logits(self.architecture.samples(images), task).astype(np.float64)
         allowed = self.knowledge.columns(task.classes if task else self.knowledge.classes)
         probabilities = np.zeros_like(logits)
         probabilities[:, allowed] = softmax(logits[:, allowed], axis=1)
@@ -59,7 +59,7 @@ class Baseline(Learner[OptionsT]):
                 )
         architecture = choose_architecture(self.backbone, self.options, cut)
         learned = self.learn_step(Step(lesson, knowledge, architecture, self.seed))
-        details = {"stored_images": 0, "shared_layers": cut, **learned.details}
+        details = {"stored_images": 0, "cut": cut, **learned.details}
         return replace(learned, details=details)
 
     def predictor(self, knowledge: Knowledge) -> Predictor:
@@ -77,7 +77,7 @@ class Baseline(Learner[OptionsT]):
     def answer_with(self, architecture: Architecture, knowledge: Knowledge) -> Predictor:
         network = stored_network(architecture, knowledge)
         return AllClassesPredictor(
-            architecture, knowledge, lambda samples: architecture.run(network, samples)
+            architecture, knowledge, lambda samples, _: architecture.run(network, samples)
         )
 
     def take_out(self, task: Task, knowledge: Knowledge) -> Forgotten:
@@ -96,4 +96,4 @@ def leave_body(task: Task) -> Forgotten:
 
 
 def _shared_layers(knowledge: Knowledge) -> int | None:
-    return knowledge.tasks[0].details["shared_layers"]
+    return knowledge.tasks[0].details["cut"]

@@ -9,6 +9,8 @@ BASELINES = {
     "bic": "bayesgate.baselines.bic:BiC",
     "packnet": "bayesgate.baselines.packnet:PackNet",
     "piggyback": "bayesgate.baselines.piggyback:Piggyback",
+    "packnet-gated": "bayesgate.baselines.gated:GatedPackNet",
+    "piggyback-gated": "bayesgate.baselines.gated:GatedPiggyback",
     "esgr": "bayesgate.baselines.esgr:ESGR",
     "dgr": "bayesgate.baselines.dgr:DGR",
 }

@@ -23,25 +23,24 @@ class FeatureExtraction(Baseline[BaselineOptions]):
         else:
             loss = classification(network, frozen_statistics=True)
             step.minimise(loss, network.head.weights, step.own_data)
-        body = weights_of(network.body) if step.lacks_body else {}
         return Learned(
             files={HEAD: head_arrays(network)},
-            shared={BODY: body} if body else {},
-            details={"trained_body": bool(body)},
+            shared={BODY: weights_of(network.body)} if step.lacks_body else {},
+            details={"trained_body": step.lacks_body},
         )
 
     def answer_with(self, architecture: Architecture, knowledge: Knowledge) -> Predictor:
-        heads = [task.files[HEAD].read() for task in knowledge.tasks]
-        side_by_side = {
-            name: np.concatenate([head[name] for head in heads], axis=-1) for name in heads[0]
-        }
-        network = restore(architecture, stored_body(knowledge), side_by_side)
-        columns = knowledge.columns(label for task in knowledge.tasks for label in task.classes)
+        heads = {task: task.files[HEAD].read() for task in knowledge.tasks}
+        body = restore(architecture, stored_body(knowledge), heads[knowledge.tasks[0]]).body
 
-        def highest_for_each_class(samples: np.ndarray) -> np.ndarray:
-            logits = np.full((len(knowledge.classes), len(samples)), -np.inf, np.float32)
-            np.maximum.at(logits, columns, architecture.run(network, samples).T)
-            return logits.T
+        def highest_for_each_class(samples: np.ndarray, given: Task | None) -> np.ndarray:
+            features = architecture.run(body, samples)
+            logits = np.full((len(samples), len(knowledge.classes)), -np.inf)
+            for task in [given] if given else knowledge.tasks:
+                columns, head = knowledge.columns(task.classes), heads[task]
+                own = features @ head["kernel"] + head["bias"]
+                logits[:, columns] = np.maximum(logits[:, columns], own)
+            return logits
 
         return AllClassesPredictor(architecture, knowledge, highest_for_each_class)
 

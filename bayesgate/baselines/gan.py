@@ -1,8 +1,11 @@
 """WGAN-GP (Gulrajani et al., 2017), for the methods that generate samples of old classes.
 
-Generator and critic are small dense networks on the samples' leading principal components, which
-lets a CPU train them in seconds. Several GANs train side by side: each weight has a first axis
-that says whose it is, so they share the steps of the loop and the components, but no weight.
+Two departures let a CPU train one in seconds. Generator and critic are small dense networks on the
+samples' leading principal components; and the generator starts from the Gaussian that fits them,
+to which its network adds a correction.
+
+Several GANs train side by side. Each weight has a first axis that says whose it is, so they share
+the steps of the loop and the components, but no weight.
 """
 
 from collections.abc import Sequence
@@ -14,49 +17,85 @@ from keras import ops
 from pydantic import Field
 from sklearn.utils.extmath import randomized_svd
 
-from bayesgate.baselines.networks import Tensor
+from bayesgate.baselines.networks import Part, Tensor
 from bayesgate.baselines.settings import BaselineOptions
 from bayesgate.storage.knowledge import Arrays
 from bayesgate.training.loop import Objective, Schedule, input_gradient, train_alternating
 
-_NOISE = 32
 _BATCH = 64
 _CRITIC_TURNS = 3
 _PENALTY = 10.0
-_RATE = 2e-3
+_RATE = 1e-3
+_SHARED = ("example", "mean", "axes")  # the stored arrays that have no axis of generators
 
 
 class GanOptions(BaselineOptions):
-    gan_steps: int = Field(500, ge=1, le=100_000, description="updates of a generator")
+    gan_steps: int = Field(
+        500, ge=0, le=100_000, description="updates of a generator; 0 leaves it a Gaussian"
+    )
     gan_units: int = Field(128, ge=1, le=4096, description="in each of two hidden layers")
     gan_components: int = Field(64, ge=1, le=4096, description="principal components generated")
 
 
-class SideBySide(keras.Model):
+class SideBySide(Part):
     """Independent dense networks: (networks, batch, inputs) -> (networks, batch, outputs)."""
 
-    def __init__(self, kernels: Sequence[np.ndarray], biases: Sequence[np.ndarray]) -> None:
+    def __init__(self, arrays: Arrays) -> None:
         super().__init__()
-        self.kernels = [keras.Variable(kernel, dtype="float32") for kernel in kernels]
-        self.biases = [keras.Variable(bias, dtype="float32") for bias in biases]
-        self.built = True
-
-    @classmethod
-    def fresh(cls, count: int, widths: Sequence[int], rng: np.random.Generator) -> "SideBySide":
-        kernels = [rng.normal(0, n**-0.5, (count, n, m)) for n, m in pairwise(widths)]
-        return cls(kernels, [np.zeros((count, 1, width)) for width in widths[1:]])
+        self.depth = sum(name.startswith("kernel") for name in arrays)
+        self.parts = {
+            name: keras.Variable(arrays[name], dtype="float32")
+            for layer in range(self.depth)
+            for name in (f"kernel{layer}", f"bias{layer}")
+        }
 
     def call(self, values: Tensor) -> Tensor:
-        for layer, (kernel, bias) in enumerate(zip(self.kernels, self.biases, strict=True)):
-            values = ops.matmul(ops.leaky_relu(values) if layer else values, kernel) + bias
+        for layer in range(self.depth):
+            values = ops.leaky_relu(values) if layer else values
+            values = ops.matmul(values, self.parts[f"kernel{layer}"]) + self.parts[f"bias{layer}"]
         return values
 
 
+def _fresh_layers(
+    count: int, widths: Sequence[int], rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    arrays = {}
+    for layer, (inputs, outputs) in enumerate(pairwise(widths)):
+        arrays[f"kernel{layer}"] = rng.normal(0, inputs**-0.5, (count, inputs, outputs))
+        arrays[f"bias{layer}"] = np.zeros((count, 1, outputs))
+    return arrays
+
+
+class Generator(Part):
+    """Turns standard normal noise into a fixed Gaussian, and adds a learned correction."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__()
+        self.centre, self.spread = arrays["centre"], arrays["spread"]
+        self.correction = SideBySide(arrays)
+
+    def call(self, noise: Tensor) -> Tensor:
+        gaussian = ops.matmul(noise, self.spread) + self.centre
+        return gaussian + self.correction(gaussian)
+
+
+def _fit_gaussians(sets: Sequence[np.ndarray]) -> Arrays:
+    """For each set its mean, and a square root of its covariance."""
+    covariances = [np.atleast_2d(np.cov(each.T.astype(float), bias=True)) for each in sets]
+    variances, directions = np.linalg.eigh(covariances)
+    spread = np.sqrt(variances.clip(0))[..., None] * directions.swapaxes(1, 2)
+    centre = np.stack([each.mean(axis=0, keepdims=True) for each in sets])
+    return {"centre": centre, "spread": spread.astype(np.float32)}
+
+
 def critic_loss(critic: keras.Model, real: Tensor, fake: Tensor, mix: Tensor) -> Tensor:
-    """The Wasserstein loss, with a penalty on any slope but 1 at points between real and fake."""
+    """The Wasserstein loss, with a penalty on slopes above 1 at points between real and fake.
+
+    Penalising slopes below 1 too would push the generator about even when it is right.
+    """
     slope = input_gradient(critic, mix * real + (1 - mix) * fake)
     length = ops.sqrt(ops.sum(ops.square(slope), axis=2, keepdims=True) + 1e-12)
-    return critic(fake) - critic(real) + _PENALTY * ops.square(length - 1)
+    return critic(fake) - critic(real) + _PENALTY * ops.square(ops.relu(length - 1))
 
 
 class _OneFromEach:
@@ -87,23 +126,30 @@ def train_generators(
     coordinates = [(each - mean) @ axes.T / scale for each in rows]
 
     hidden = [options.gan_units] * 2
-    generator = SideBySide.fresh(len(sets), [_NOISE, *hidden, count], rng)
-    critic = SideBySide.fresh(len(sets), [count, *hidden, 1], rng)
-    _play(generator, critic, coordinates, options.gan_steps, seed)
+    start = {
+        **_fresh_layers(len(sets), [count, *hidden, count], rng),
+        **_fit_gaussians(coordinates),
+    }
+    start[f"kernel{len(hidden)}"] *= 0  # no correction at first
+    generator = Generator(start)
+    critic = SideBySide(_fresh_layers(len(sets), [count, *hidden, 1], rng))
+    if options.gan_steps:
+        _play(generator, critic, coordinates, options.gan_steps, seed)
     return {
+        **start,
+        **{name: weight.numpy() for name, weight in generator.correction.parts.items()},
         "example": np.zeros_like(sets[0][0]),  # of the samples' shape and type
         "mean": mean,
         "axes": axes * scale,
-        **{f"kernel{layer}": each.numpy() for layer, each in enumerate(generator.kernels)},
-        **{f"bias{layer}": each.numpy() for layer, each in enumerate(generator.biases)},
     }
 
 
 def _play(
-    generator: SideBySide, critic: SideBySide, sets: Sequence[np.ndarray], steps: int, seed: int
+    generator: Generator, critic: SideBySide, sets: Sequence[np.ndarray], steps: int, seed: int
 ) -> None:
     def forge(batch: Tensor, seed: Tensor) -> Tensor:
-        return generator(keras.random.normal((len(sets), ops.shape(batch)[0], _NOISE), seed=seed))
+        shape = len(sets), ops.shape(batch)[0], batch.shape[2]
+        return generator(keras.random.normal(shape, seed=seed))
 
     def criticise(batch: Tensor, seed: Tensor, training: bool) -> Tensor:
         mix = keras.random.uniform((len(sets), ops.shape(batch)[0], 1), seed=seed)
@@ -127,12 +173,11 @@ def _play(
 
 def generate(generators: Arrays, which: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """Samples from one of the generators, of the shape and type that it was trained on."""
-    kernels, biases = (
-        [generators[f"{name}{layer}"][which : which + 1] for layer in range(3)]
-        for name in ("kernel", "bias")
+    generator = Generator(
+        {name: each[which : which + 1] for name, each in generators.items() if name not in _SHARED}
     )
-    noise = rng.standard_normal((1, count, _NOISE), dtype=np.float32)
-    coordinates = ops.convert_to_numpy(SideBySide(kernels, biases)(noise))[0]
+    noise = rng.standard_normal((1, count, len(generators["axes"])), dtype=np.float32)
+    coordinates = ops.convert_to_numpy(generator(noise))[0]
     values = coordinates @ generators["axes"] + generators["mean"]
     example = generators["example"]
     if example.dtype == np.uint8:

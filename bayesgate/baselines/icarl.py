@@ -12,7 +12,7 @@ from bayesgate.baselines.exemplars import Memory, MemoryOptions, unit_rows, with
 from bayesgate.baselines.networks import Tensor
 from bayesgate.baselines.step import Step, stored_network
 from bayesgate.learner import Learned, Predictor
-from bayesgate.storage.knowledge import Knowledge
+from bayesgate.storage.knowledge import Knowledge, Task
 
 _PROTOTYPES = "prototypes"
 _SHARPNESS = 20.0  # iCaRL has no probabilities; this spreads cosines into something like them
@@ -53,7 +53,7 @@ class ICaRL(Baseline[MemoryOptions]):
         body = stored_network(architecture, knowledge).body
         means = knowledge.shared[_PROTOTYPES].read()["means"]
 
-        def nearness(samples: np.ndarray) -> np.ndarray:
+        def nearness(samples: np.ndarray, _: Task | None) -> np.ndarray:
             """Algorithm 1: among unit vectors, the nearest has the largest cosine."""
             return _SHARPNESS * unit_rows(architecture.run(body, samples)) @ means.T
 

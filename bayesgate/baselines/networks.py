@@ -10,6 +10,14 @@ from keras import ops
 Tensor = Any
 
 
+class Part(keras.Model):
+    """Its layers make their weights on the first call, which saves Keras a trace to find them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.built = True
+
+
 def _initializer(rng: np.random.Generator) -> keras.Initializer:
     return keras.initializers.HeUniform(seed=int(rng.integers(2**31)))
 
@@ -22,7 +30,7 @@ def _centred(pixels: Tensor) -> Tensor:
     return ops.cast(pixels, "float32") / 127.5 - 1.0
 
 
-class SmallCNN(keras.Model):
+class SmallCNN(Part):
     """Two strided convolutions and a hidden layer."""
 
     def __init__(self, hidden_units: int, rng: np.random.Generator) -> None:
@@ -38,7 +46,7 @@ class SmallCNN(keras.Model):
         return self.hidden(self.flatten(activations))
 
 
-class Perceptron(keras.Model):
+class Perceptron(Part):
     """A hidden layer on a backbone's features, which are first brought to a mean square of 1."""
 
     def __init__(self, hidden_units: int, rng: np.random.Generator) -> None:
@@ -55,7 +63,7 @@ def _hidden_layer(units: int, rng: np.random.Generator) -> keras.Layer:
     return keras.layers.Dense(units, "relu", kernel_initializer=_initializer(rng))
 
 
-class _NormalisedConvolution(keras.Model):
+class NormalisedConvolution(Part):
     def __init__(self, filters: int, stride: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.convolution = keras.layers.Conv2D(
@@ -67,12 +75,12 @@ class _NormalisedConvolution(keras.Model):
         return self.normalisation(self.convolution(activations), training=training)
 
 
-class _Residual(keras.Model):
+class Residual(Part):
     def __init__(self, filters: int, stride: int, rng: np.random.Generator) -> None:
         super().__init__()
         self.stride = stride
-        self.first = _NormalisedConvolution(filters, stride, rng)
-        self.second = _NormalisedConvolution(filters, 1, rng)
+        self.first = NormalisedConvolution(filters, stride, rng)
+        self.second = NormalisedConvolution(filters, 1, rng)
 
     def call(self, shortcut: Tensor, training: bool = False) -> Tensor:
         change = self.second(ops.relu(self.first(shortcut, training=training)), training=training)
@@ -83,14 +91,14 @@ class _Residual(keras.Model):
         return ops.relu(shortcut + change)
 
 
-class ResNet32(keras.Model):
+class ResNet32(Part):
     """The residual network for 32-pixel images: three stages of five blocks."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__()
-        self.stem = _NormalisedConvolution(16, 1, rng)
+        self.stem = NormalisedConvolution(16, 1, rng)
         self.blocks = [
-            _Residual(filters, stride if block == 0 else 1, rng)
+            Residual(filters, stride if block == 0 else 1, rng)
             for filters, stride in [(16, 1), (32, 2), (64, 2)]
             for block in range(5)
         ]
@@ -102,7 +110,7 @@ class ResNet32(keras.Model):
         return ops.mean(activations, axis=(1, 2))
 
 
-class Recogniser(keras.Model):
+class Recogniser(Part):
     """A body that gives features, and a linear head that gives a logit for each class."""
 
     def __init__(self, body: keras.Model, classes: int, rng: np.random.Generator) -> None:
