@@ -3,6 +3,7 @@
 The network is trained again once for each task; tasks of one class give the paper's procedure.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -35,17 +36,26 @@ class ESGR(Baseline[ESGROptions]):
             for first in range(0, len(classes), _SIDE_BY_SIDE)
         }
         network = step.fresh_network()
-        step.fit(network, Samples.join(memory.with_new_images(), *reproduce(step)))
+        step.fit(network, Samples.join(step.data, *_reproduce(step), *_support(step, memory)))
         exemplars = memory.select(network, "score", memory.quota)
         return replace(with_exemplars(network, exemplars), files=generators)
 
 
-def reproduce(step: Step) -> Iterator[Samples]:
-    """For each old class, as many generated samples as it had images."""
+def _support(step: Step, memory: Memory) -> list[Samples]:
+    """The exemplars, repeated to be about half of the old classes' samples.
+
+    With few real samples, the network would take any sharp image for a new class.
+    """
+    wanted = step.knowledge.counts.total() / 2
+    return [memory.exemplars] * math.ceil(wanted / max(len(memory.exemplars), 1))
+
+
+def _reproduce(step: Step) -> Iterator[Samples]:
+    """For each old class, half as many generated samples as it had images."""
     for task in step.knowledge.tasks:
         generators = {name: file.read() for name, file in task.files.items()}
         for position, column in enumerate(step.columns(task.classes)):
-            count = task.counts[position]
+            count = math.ceil(task.counts[position] / 2)
             values = generate(
                 generators[_file(position)], position % _SIDE_BY_SIDE, count, step.rng
             )

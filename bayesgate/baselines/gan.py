@@ -1,8 +1,7 @@
 """WGAN-GP (Gulrajani et al., 2017), for the methods that generate samples of old classes.
 
-Two departures let a CPU train one in seconds. Generator and critic are small dense networks on the
-samples' leading principal components; and the generator starts from the Gaussian that fits them,
-to which its network adds a correction.
+Generator and critic are small dense networks on the samples' leading principal components, which
+lets a CPU train them in seconds.
 
 Several GANs train side by side. Each weight has a first axis that says whose it is, so they share
 the steps of the loop and the components, but no weight.
@@ -25,14 +24,13 @@ from bayesgate.training.loop import Objective, Schedule, input_gradient, train_a
 _BATCH = 64
 _CRITIC_TURNS = 3
 _PENALTY = 10.0
-_RATE = 1e-3
+_NOISE = 32
+_RATE = 2e-3
 _SHARED = ("example", "mean", "axes")  # the stored arrays that have no axis of generators
 
 
 class GanOptions(BaselineOptions):
-    gan_steps: int = Field(
-        500, ge=0, le=100_000, description="updates of a generator; 0 leaves it a Gaussian"
-    )
+    gan_steps: int = Field(500, ge=1, le=100_000, description="updates of a generator")
     gan_units: int = Field(128, ge=1, le=4096, description="in each of two hidden layers")
     gan_components: int = Field(64, ge=1, le=4096, description="principal components generated")
 
@@ -56,9 +54,7 @@ class SideBySide(Part):
         return values
 
 
-def _fresh_layers(
-    count: int, widths: Sequence[int], rng: np.random.Generator
-) -> dict[str, np.ndarray]:
+def _fresh_layers(count: int, widths: Sequence[int], rng: np.random.Generator) -> Arrays:
     arrays = {}
     for layer, (inputs, outputs) in enumerate(pairwise(widths)):
         arrays[f"kernel{layer}"] = rng.normal(0, inputs**-0.5, (count, inputs, outputs))
@@ -66,36 +62,11 @@ def _fresh_layers(
     return arrays
 
 
-class Generator(Part):
-    """Turns standard normal noise into a fixed Gaussian, and adds a learned correction."""
-
-    def __init__(self, arrays: Arrays) -> None:
-        super().__init__()
-        self.centre, self.spread = arrays["centre"], arrays["spread"]
-        self.correction = SideBySide(arrays)
-
-    def call(self, noise: Tensor) -> Tensor:
-        gaussian = ops.matmul(noise, self.spread) + self.centre
-        return gaussian + self.correction(gaussian)
-
-
-def _fit_gaussians(sets: Sequence[np.ndarray]) -> Arrays:
-    """For each set its mean, and a square root of its covariance."""
-    covariances = [np.atleast_2d(np.cov(each.T.astype(float), bias=True)) for each in sets]
-    variances, directions = np.linalg.eigh(covariances)
-    spread = np.sqrt(variances.clip(0))[..., None] * directions.swapaxes(1, 2)
-    centre = np.stack([each.mean(axis=0, keepdims=True) for each in sets])
-    return {"centre": centre, "spread": spread.astype(np.float32)}
-
-
 def critic_loss(critic: keras.Model, real: Tensor, fake: Tensor, mix: Tensor) -> Tensor:
-    """The Wasserstein loss, with a penalty on slopes above 1 at points between real and fake.
-
-    Penalising slopes below 1 too would push the generator about even when it is right.
-    """
+    """The Wasserstein loss, with a penalty on any slope but 1 at points between real and fake."""
     slope = input_gradient(critic, mix * real + (1 - mix) * fake)
     length = ops.sqrt(ops.sum(ops.square(slope), axis=2, keepdims=True) + 1e-12)
-    return critic(fake) - critic(real) + _PENALTY * ops.square(ops.relu(length - 1))
+    return critic(fake) - critic(real) + _PENALTY * ops.square(length - 1)
 
 
 class _OneFromEach:
@@ -126,18 +97,11 @@ def train_generators(
     coordinates = [(each - mean) @ axes.T / scale for each in rows]
 
     hidden = [options.gan_units] * 2
-    start = {
-        **_fresh_layers(len(sets), [count, *hidden, count], rng),
-        **_fit_gaussians(coordinates),
-    }
-    start[f"kernel{len(hidden)}"] *= 0  # no correction at first
-    generator = Generator(start)
+    generator = SideBySide(_fresh_layers(len(sets), [_NOISE, *hidden, count], rng))
     critic = SideBySide(_fresh_layers(len(sets), [count, *hidden, 1], rng))
-    if options.gan_steps:
-        _play(generator, critic, coordinates, options.gan_steps, seed)
+    _play(generator, critic, coordinates, options.gan_steps, seed)
     return {
-        **start,
-        **{name: weight.numpy() for name, weight in generator.correction.parts.items()},
+        **{name: weight.numpy() for name, weight in generator.parts.items()},
         "example": np.zeros_like(sets[0][0]),  # of the samples' shape and type
         "mean": mean,
         "axes": axes * scale,
@@ -145,10 +109,10 @@ def train_generators(
 
 
 def _play(
-    generator: Generator, critic: SideBySide, sets: Sequence[np.ndarray], steps: int, seed: int
+    generator: SideBySide, critic: SideBySide, sets: Sequence[np.ndarray], steps: int, seed: int
 ) -> None:
     def forge(batch: Tensor, seed: Tensor) -> Tensor:
-        shape = len(sets), ops.shape(batch)[0], batch.shape[2]
+        shape = len(sets), ops.shape(batch)[0], _NOISE
         return generator(keras.random.normal(shape, seed=seed))
 
     def criticise(batch: Tensor, seed: Tensor, training: bool) -> Tensor:
@@ -173,10 +137,10 @@ def _play(
 
 def generate(generators: Arrays, which: int, count: int, rng: np.random.Generator) -> np.ndarray:
     """Samples from one of the generators, of the shape and type that it was trained on."""
-    generator = Generator(
+    generator = SideBySide(
         {name: each[which : which + 1] for name, each in generators.items() if name not in _SHARED}
     )
-    noise = rng.standard_normal((1, count, len(generators["axes"])), dtype=np.float32)
+    noise = rng.standard_normal((1, count, _NOISE), dtype=np.float32)
     coordinates = ops.convert_to_numpy(generator(noise))[0]
     values = coordinates @ generators["axes"] + generators["mean"]
     example = generators["example"]
