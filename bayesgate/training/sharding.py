@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -56,11 +57,18 @@ def divide_among_workers(work: Callable[[range], Any], count: int) -> Any:
     return tf.nest.pack_sequence_as(result, joined)
 
 
+def from_each_worker(value: Any) -> list[Any]:
+    """Every worker's JSON `value`, the chief's first: what a decision for all may depend on."""
+    if (workers := active_workers()) is None:
+        return [value]
+    return [json.loads(message) for message in workers.exchange(json.dumps(value).encode())]
+
+
 def require_agreement(subject: str, describe: Callable[[], str]) -> None:
     """Refuse to go on unless `describe()` is the same on every worker."""
     if (workers := active_workers()) is None:
         return
-    digests = workers.exchange(hashlib.sha256(ascii(describe()).encode()).digest())
+    digests = from_each_worker(hashlib.sha256(ascii(describe()).encode()).hexdigest())
     for address, digest in zip(workers.addresses, digests, strict=True):
         if digest != digests[0]:
             raise TrainingError(f"the worker at {address} does not have the chief's {subject}")
