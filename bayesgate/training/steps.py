@@ -64,7 +64,7 @@ class Step:
             with alone():
                 batch = self.examples.take(indices[rows or range(1)], epoch)
             weight = np.float32(1 / len(indices) if rows else 0)
-            shards.append((batch, seed ^ np.int32([replica, 0]), weight))
+            shards.append((batch, seed ^ np.array([replica, 0], "int32"), weight))
         return self.replicated(shards)
 
     def close(self) -> None:
