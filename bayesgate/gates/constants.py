@@ -13,7 +13,7 @@ class Constants:
     reach: float  # how many times its class's usual squared distance makes an image unknown
 
 
-_DINOV2 = Constants(prior_images=400, power=28, spread=0.45, reach=1.5)
+_DINOV2 = Constants(prior_images=500, power=28, spread=0.45, reach=1.5)
 _RESNET = Constants(prior_images=1000, power=25, spread=0.35, reach=1.6)
 
 

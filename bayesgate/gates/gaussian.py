@@ -16,10 +16,11 @@ from bayesgate.gates.constants import Constants
 
 SAMPLES = 32
 _TINY = 1e-12
-# The exact predictive widens a class by 1 + 1/n. Half of that keeps rare classes from taking
-# the images of their neighbours.
-_RARE_CLASS_WEIGHT = 0.5
+# The exact predictive widens a class by 1 + 1/n, with which rare classes take their neighbours'
+# images. A quarter of it raises their recall at no such cost.
+_RARE_CLASS_WEIGHT = 0.25
 _SPREAD_PRIOR_IMAGES = 4
+_CLASSES_FOR_HALF_EVENING = 20
 
 
 def unit_length(features: Any, xp: Any = np) -> Any:
@@ -43,8 +44,7 @@ class GaussianGate:
         covariance = (sums.scatter + prior) / (freedom + constants.prior_images)
         root = linalg.cholesky(covariance, lower=True)
         self._whitening = linalg.solve_triangular(root, identity, lower=True).T
-        centres = self._means @ self._whitening
-        self._centres = np.concatenate([centres, centres.mean(axis=0, keepdims=True)])
+        self._centres = _evened_out(self._means @ self._whitening)
 
         # Features have unit length, so a class's mean alone gives its scatter, and with it the
         # mean leave-one-out distance of its images.
@@ -96,6 +96,18 @@ class GaussianGate:
         ]
         order = np.argsort(np.frombuffer(b"".join(keys), "<u4").reshape(-1, SAMPLES), kind="stable")
         return (quantiles / quantiles.std())[order].T
+
+
+def _evened_out(centres: np.ndarray) -> np.ndarray:
+    """The centres moved towards one distance from their middle, which follows as the last row.
+
+    A hard image lies nearer the middle than its class does, so that the classes near the middle
+    would collect such images. That matters more the more classes there are.
+    """
+    middle = centres.mean(axis=0)
+    lengths = np.linalg.norm(centres - middle, axis=1, keepdims=True) + _TINY
+    strength = len(centres) / (len(centres) + _CLASSES_FOR_HALF_EVENING)
+    return np.vstack([middle + (centres - middle) * (lengths.mean() / lengths) ** strength, middle])
 
 
 def _squared_distances(points: Any, centres: np.ndarray, xp: Any) -> Any:

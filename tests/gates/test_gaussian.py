@@ -22,12 +22,16 @@ class Direct:
         self.spread = ((residuals**2).sum() + 0.2) / (freedom + 1)
         prior = 30 * self.spread / 64 * np.eye(64)
         self.covariance = (residuals.T @ residuals + prior) / (freedom + 30)
+        self.middle = self.means.mean(axis=0)
+        lengths = np.sqrt(self.mahalanobis(self.means, [self.middle]))
+        stretch = (lengths.mean() / lengths) ** (4 / 24)
+        self.centres = self.middle + (self.means - self.middle) * stretch
 
     def mahalanobis(self, rows, means):
         return cdist(rows, means, "mahalanobis", VI=np.linalg.inv(self.covariance)) ** 2
 
     def posterior(self, rows, means):
-        density = (self.mahalanobis(rows, means) / (1 + 0.5 / SIZES)) ** -8
+        density = (self.mahalanobis(rows, means) / (1 + 0.25 / SIZES)) ** -8
         return density / density.sum(axis=1, keepdims=True)
 
 
@@ -50,7 +54,7 @@ def gate(training):
 
 def test_probabilities(gate, training, questions):
     direct = Direct(*training)
-    expected = direct.posterior(questions, direct.means)
+    expected = direct.posterior(questions, direct.centres)
     np.testing.assert_allclose(gate.probabilities(gate.distances(questions)), expected, atol=1e-9)
 
 
@@ -60,16 +64,16 @@ def test_novelty(gate, training, questions):
     own = (np.array(scatter) + 4 * direct.spread) / (SIZES + 3)
     usual = np.sqrt(own * direct.spread) * (1 + 1 / SIZES)
     far = (cdist(questions, direct.means, "sqeuclidean") / usual).min(axis=1)
-    nearest = direct.mahalanobis(questions, direct.means).min(axis=1)
-    middle = direct.mahalanobis(questions, [direct.means.mean(axis=0)])[:, 0]
+    nearest = direct.mahalanobis(questions, direct.centres).min(axis=1)
+    middle = direct.mahalanobis(questions, [direct.middle])[:, 0]
     np.testing.assert_allclose(gate.novelty(questions), far * np.sqrt(nearest / middle) / 1.5)
 
 
 def test_the_cheap_samples_vary_as_full_draws_of_the_class_means_do(gate, training, questions):
     direct, random = Direct(*training), np.random.default_rng(0)
     draws = random.multivariate_normal(np.zeros(64), direct.covariance, (500, len(SIZES)))
-    means = direct.means + draws / np.sqrt(SIZES)[:, None]
-    full = np.array([direct.mahalanobis(questions, m) / (1 + 0.5 / SIZES) for m in means])
+    means = direct.centres + draws / np.sqrt(SIZES)[:, None]
+    full = np.array([direct.mahalanobis(questions, m) / (1 + 0.25 / SIZES) for m in means])
     cheap = gate.sampled_distances(gate.distances(questions))
     ratios = cheap.std(axis=0) / full.std(axis=0)
     np.testing.assert_allclose(np.median(ratios, axis=0), 1, atol=0.2)
