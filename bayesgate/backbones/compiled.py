@@ -17,6 +17,7 @@ from bayesgate.training.sharding import divide_among_workers, spread
 _CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the processor's cache
 _GPU_BATCH_PIXELS = 32 * 224 * 224
 _MAX_BATCH = 64
+_SMALLEST_BATCH = 2  # without XLA: oneDNN convolves a single image hundreds of times slower
 _MAX_STREAMS = 8
 
 # This pass regroups additions according to which tensors are fetched, so a new task's cut would
@@ -25,7 +26,7 @@ tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
 
 
 def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
-    """Trace `function` once for any batch size. It takes and returns nested NumPy arrays."""
+    """Trace `function` once for any batch size. It takes and returns nested batches in NumPy."""
     traced = tf.function(function, jit_compile=xla, autograph=False)
     graphs: dict[str, Any] = {}
     lock = threading.Lock()
@@ -34,6 +35,9 @@ def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., A
         return tf.TensorSpec([None, *array.shape[1:]][: len(array.shape)], array.dtype)
 
     def call(*arguments: Any) -> Any:
+        if not xla and all(array.shape[:1] == (1,) for array in tf.nest.flatten(arguments)):
+            twice = tf.nest.map_structure(lambda a: np.repeat(a, _SMALLEST_BATCH, 0), arguments)
+            return tf.nest.map_structure(lambda result: result[:1], call(*twice))
         tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
         specs = tf.nest.map_structure(any_batch, tensors)
         with lock:
@@ -55,10 +59,11 @@ class FixedBatches:
     def __init__(self, function: Callable[[Any], Any], spec: FeatureSpec) -> None:
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         budget = _GPU_BATCH_PIXELS if on_gpu else _CPU_BATCH_PIXELS
-        fitting = min(max(budget // spec.image_size**2, 1), _MAX_BATCH)
+        xla = spec.pooling == "class+mean-token"  # it speeds transformers up, and slows CNNs down
+        fitting = min(max(budget // spec.image_size**2, 1 if xla else _SMALLEST_BATCH), _MAX_BATCH)
         self._batch = 1 << (fitting.bit_length() - 1)  # a power of two divides the chunks evenly
         self._streams = 1 if on_gpu else min(os.cpu_count() or 1, _MAX_STREAMS)
-        self._run = compiled(function, xla=spec.pooling == "class+mean-token")
+        self._run = compiled(function, xla)
         self._run_on_replicas = spread(function)
 
     def __call__(self, pixels: np.ndarray) -> Any:
