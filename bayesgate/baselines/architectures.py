@@ -17,6 +17,7 @@ from bayesgate.errors import OptionError
 from bayesgate.storage.knowledge import Arrays
 
 _VALUES_AT_ONCE = 2**20  # bounds the memory that activations take
+_FEWEST = 2  # oneDNN can be hundreds of times slower on a single image
 
 
 class Architecture(ABC):
@@ -36,7 +37,7 @@ class Architecture(ABC):
 
     def _blank(self) -> np.ndarray:
         side = self.pixels[0].size
-        return np.zeros((1, side, side, 3), np.uint8)
+        return np.zeros((_FEWEST, side, side, 3), np.uint8)
 
     def inputs(self, samples: np.ndarray) -> list[np.ndarray]:
         """What the trainable part receives for these samples."""
@@ -54,9 +55,12 @@ class Architecture(ABC):
 
     def run(self, network: keras.Model, samples: np.ndarray) -> np.ndarray:
         """The outputs of a network, or of its body, in inference mode."""
-        size = max(1, _VALUES_AT_ONCE // samples[0].size)
-        batches = (samples[start : start + size] for start in range(0, len(samples), size))
-        return np.concatenate([ops.convert_to_numpy(network(self.inputs(b))) for b in batches])
+        size = max(_FEWEST, _VALUES_AT_ONCE // samples[0].size)
+        outputs = []
+        for batch in np.split(samples, range(size, len(samples), size)):
+            filled = np.resize(batch, (max(len(batch), _FEWEST), *batch.shape[1:]))
+            outputs.append(ops.convert_to_numpy(network(self.inputs(filled)))[: len(batch)])
+        return np.concatenate(outputs)
 
 
 class FromScratch(Architecture):
@@ -83,7 +87,7 @@ class OnFeatures(Architecture):
         return images.features(self.backbone)
 
     def _blank(self) -> np.ndarray:
-        return np.zeros((1, self.backbone.dimensions), np.float32)
+        return np.zeros((_FEWEST, self.backbone.dimensions), np.float32)
 
     def _body(self, rng: np.random.Generator) -> keras.Model:
         return Perceptron(self.options.hidden_units, rng)
