@@ -15,6 +15,7 @@ from bayesgate.cli.common import (
 from bayesgate.cli.output import print_json, print_rows, say
 from bayesgate.errors import BayesGateError
 from bayesgate.sharing.settings import DEFAULTS, SearchSettings, StrategyName
+from bayesgate.training.devices import is_chief, use_devices
 
 
 def _setting(name: str, kind: Any) -> Any:
@@ -55,11 +56,14 @@ def command(model: str, data: str, style: str, figure: Path | None, **flags: Any
     """
     from bayesgate.sharing.search import search_layers
 
-    classifier = open_or_create(model, **{name: flags.pop(name) for name in MODEL_SETTINGS})
-    flags["old_validation"] = flags["old_validation"] or None
-    result = search_layers(classifier, data, **flags)
-    if not flags["dry_run"]:
-        classifier.save(model)
+    with use_devices(flags["devices"]):
+        classifier = open_or_create(model, **{name: flags.pop(name) for name in MODEL_SETTINGS})
+        flags["old_validation"] = flags["old_validation"] or None
+        result = search_layers(classifier, data, **flags)
+        if not flags["dry_run"]:
+            classifier.save(model)
+    if not is_chief():
+        return
     report = result.to_dict()
     if style == "json":
         print_json(report)

@@ -16,6 +16,7 @@ from bayesgate.sharing.settings import DEFAULTS, SearchSettings
 from bayesgate.sharing.strategies import explore
 from bayesgate.sharing.trials import Trials
 from bayesgate.sharing.validation import set_aside
+from bayesgate.training.devices import use_devices
 
 
 def search_layers(
@@ -51,32 +52,31 @@ def search_layers(
     )
     if not isinstance(model, Classifier):
         raise OptionError(f"model must be a Classifier (see bayesgate.load), got {model!r}")
-    if devices == "multi-worker":
-        raise OptionError("a search runs on one machine, where its trials lie: not multi-worker")
     root = _trials_root(trials)
-    state, intake = model._begin_task(data, labels, task, replace, 0, skip_unreadable, cache)
-    seed, depth = state.learner.seed, state.learner.backbone.depth
-    lesson, held_out = set_aside(
-        intake.lesson,
-        state.knowledge.classes,
-        validation,
-        old_validation,
-        settings.validation_share,
-        seed,
-    )
-    intake = dataclasses.replace(intake, lesson=lesson)
-    runs = Trials(state, intake, held_out, root, devices, cache)
-    with progress_bar("search", None, "trial") as bar:
+    with use_devices(devices):
+        state, intake = model._begin_task(data, labels, task, replace, 0, skip_unreadable, cache)
+        seed, depth = state.learner.seed, state.learner.backbone.depth
+        lesson, held_out = set_aside(
+            intake.lesson,
+            state.knowledge.classes,
+            validation,
+            old_validation,
+            settings.validation_share,
+            seed,
+        )
+        intake = dataclasses.replace(intake, lesson=lesson)
+        runs = Trials(state, intake, held_out, root, cache)
+        with progress_bar("search", None, "trial") as bar:
 
-        def measure(shared_layers: int) -> float:
-            accuracy = runs.accuracy(shared_layers)
-            bar.set_postfix_str(f"{accuracy:.2%} at n = {shared_layers}", refresh=False)
-            bar.update()
-            return accuracy
+            def measure(shared_layers: int) -> float:
+                accuracy = runs.accuracy(shared_layers)
+                bar.set_postfix_str(f"{accuracy:.2%} at n = {shared_layers}", refresh=False)
+                bar.update()
+                return accuracy
 
-        curve, stop = explore(measure, depth, len(held_out.sources), settings, seed)
-    if not dry_run:
-        model._finish_task(state, intake, runs.learned(curve.recommended))
+            curve, stop = explore(measure, depth, len(held_out.sources), settings, seed)
+        if not dry_run:
+            model._finish_task(state, intake, runs.learned(curve.recommended))
     return SearchResult(curve, settings.strategy, stop, runs)
 
 

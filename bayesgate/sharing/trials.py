@@ -17,7 +17,7 @@ from bayesgate.learner import Learned
 from bayesgate.sharing.store import Trial, TrialStore
 from bayesgate.sharing.validation import Validation
 from bayesgate.state import State
-from bayesgate.training.devices import use_devices
+from bayesgate.training.sharding import from_each_worker
 
 
 class Trials:
@@ -29,11 +29,10 @@ class Trials:
         intake: Intake,
         validation: Validation,
         root: Path,
-        devices: str,
         cache: bool,
     ) -> None:
         self.state, self.intake, self.validation = state, intake, validation
-        self._devices, self._cache = devices, cache
+        self._cache = cache
         self.trained: list[int] = []  # by this object; the others were found on disk
         lesson = intake.lesson
         training = [source.digest() for source in lesson.images.sources]
@@ -51,13 +50,14 @@ class Trials:
 
     def accuracy(self, shared_layers: int) -> float:
         trial = self.store.find(shared_layers)
-        if trial is None or self._validation_key not in trial.accuracies:
+        scored = trial is not None and self._validation_key in trial.accuracies
+        if not all(from_each_worker(scored)) or trial is None:  # workers' trials may differ
             trial, learned = self._obtain(shared_layers, trial)
             accuracy = self.validation.accuracy(self._model(learned), self._cache)
             trial.accuracies[self._validation_key] = accuracy
             self.store.update(trial)
         self.measured[shared_layers] = trial
-        return trial.accuracies[self._validation_key]
+        return from_each_worker(trial.accuracies[self._validation_key])[0]
 
     def learned(self, shared_layers: int) -> Learned:
         return self._obtain(shared_layers, self.measured[shared_layers])[1]
@@ -69,12 +69,12 @@ class Trials:
         return Classifier._of(self.state.with_task(self.intake, learned), {})
 
     def _obtain(self, shared_layers: int, trial: Trial | None) -> tuple[Trial, Learned]:
-        if trial is not None and (learned := self.store.learned(trial)) is not None:
+        learned = None if trial is None else self.store.learned(trial)
+        if all(from_each_worker(learned is not None)) and trial and learned:
             return trial, learned
         lesson = replace(self.intake.lesson, shared_layers=shared_layers)
         wall, cpu = time.perf_counter(), time.process_time()
-        with use_devices(self._devices):
-            learned = self.state.learner.learn(lesson, self.state.knowledge)
+        learned = self.state.learner.learn(lesson, self.state.knowledge)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         self.trained.append(shared_layers)
         return self.store.add(shared_layers, learned, wall, cpu), learned

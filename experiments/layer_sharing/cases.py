@@ -27,7 +27,7 @@ def run_cases(setup: CasesSetup, work: Path, devices: str) -> Iterator[dict[str,
         for strategy in setup.strategies:
             for drop in case.drops:
                 result = run.search(strategy, drop)
-                search = {"case": case.name, "strategy": strategy, "drop": drop}
+                search: dict[str, Any] = {"case": case.name, "strategy": strategy, "drop": drop}
                 tried = result.trials.drop(columns=["seconds", "reused"])
                 trials.append(tried.assign(**search, images=result.to_dict()["validation_images"]))
                 chosen = {"unshared": 0, "n*": result.closest, "recommended": result.shared_layers}

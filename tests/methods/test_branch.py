@@ -11,7 +11,7 @@ DEPTH = 20  # of resnet18
 
 @pytest.fixture(scope="module")
 def images(real_digits):
-    return real_digits.take(range(6), 6, start=100)[0]
+    return real_digits.take(range(6), 6)[0]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_a_wider_task_and_another_head_leave_old_outputs_bit_identical(
     assert np.array_equal(model.predict_proba(images, task="b")[:, 4:6], history[1]["b"])
 
 
-def test_each_branch_knows_its_task(history):
+def test_each_branch_knows_the_images_it_learned(history):
     for position, outputs in enumerate(history[1].values()):
         own = outputs[12 * position : 12 * (position + 1)]
         assert np.mean(own.argmax(axis=1) == np.repeat([0, 1], 6)) > 0.8
@@ -136,9 +136,9 @@ def test_the_graph_for_export_gives_the_same_answers(heads, images, gated):
     np.testing.assert_allclose(answer["probabilities"], model.predict_proba(images), atol=1e-3)
 
 
-def test_an_untrained_branch_of_resnet50_reproduces_its_features_at_every_cut():
+def test_the_layers_after_every_cut_of_resnet50_reproduce_its_features():
     network = open_backbone("resnet50", 32).network
-    pixels = np.random.default_rng(0).integers(0, 256, (1, 32, 32, 3), dtype="uint8")
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), dtype="uint8")
     crossing = network.trunk(range(54)).symbolic(pixels)
     assert network.depth == 53
     assert {len(tensors) for tensors in crossing.values()} == {1, 2}

@@ -145,7 +145,7 @@ def test_validating_on_training_images_draws_a_warning(search):
         ({"data": coded((2, 3), [0]), "validation": None}, "too few"),
         ({"task": "old"}, "already has a task"),
         ({"trials": __file__}, "cannot keep trials"),
-        ({"devices": "multi-worker"}, "one machine"),
+        ({"devices": "all"}, "devices must be one of"),
     ],
 )
 def test_bad_input_is_refused_before_any_training(search, keywords, message):

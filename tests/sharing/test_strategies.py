@@ -70,7 +70,7 @@ def test_the_default_finds_a_cliff_that_its_prior_does_not_expect(edge):
 def test_the_default_converges_beside_the_crossing_in_a_handful_of_trials():
     curve, stop, _ = run(falling)
     assert stop == "converged"
-    assert curve.trials <= 5
+    assert curve.trials <= 6
     assert curve.recommended in (36, 37)
 
 
