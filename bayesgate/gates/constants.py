@@ -13,9 +13,10 @@ class Constants:
     reach: float  # how many times its class's usual squared distance makes an image unknown
 
 
-_DINOV2 = Constants(prior_images=500, power=28, spread=0.45, reach=1.5)
-_RESNET = Constants(prior_images=1000, power=25, spread=0.35, reach=1.6)
+# Chosen on dinov2-small and resnet18; docs/default-method.md says how.
+_TRANSFORMERS = Constants(prior_images=500, power=28, spread=0.45, reach=1.5)
+_CONVOLUTIONAL = Constants(prior_images=500, power=22, spread=0.25, reach=1.5)
 
 
 def constants_for(spec: FeatureSpec) -> Constants:
-    return _DINOV2 if spec.pooling == "class+mean-token" else _RESNET
+    return _TRANSFORMERS if spec.pooling == "class+mean-token" else _CONVOLUTIONAL

@@ -76,7 +76,7 @@ class GaussianGate:
 
     def _mahalanobis(self, embedded: Any, xp: Any) -> Any:
         """To each class and, in the last column, to the middle of the classes."""
-        return _squared_distances(xp.matmul(embedded, self._whitening), self._centres, xp)
+        return _squared_distances(embedded @ self._whitening, self._centres, xp)
 
     def sampled_distances(self, distances: np.ndarray) -> np.ndarray:
         """(SAMPLES, images, classes): the distances to class means drawn from their posterior.
@@ -112,4 +112,4 @@ def _evened_out(centres: np.ndarray) -> np.ndarray:
 
 def _squared_distances(points: Any, centres: np.ndarray, xp: Any) -> Any:
     lengths = xp.sum(points * points, axis=-1, keepdims=True)
-    return xp.maximum(lengths - 2 * xp.matmul(points, centres.T) + (centres**2).sum(axis=1), _TINY)
+    return xp.maximum(lengths - 2 * (points @ centres.T) + (centres**2).sum(axis=1), _TINY)

@@ -53,13 +53,13 @@ class BranchAnswers:
         experts, trunk = SymbolicExperts(self.pool, EXPERT), self.pool.trunk
 
         def refine(posterior: Any, pixels: Any) -> Any:
-            everyone = ops.ones_like(ops.matmul(posterior, self._shares))
+            everyone = ops.ones_like(posterior @ self._shares)
             answers = experts.opinions(trunk.symbolic(pixels), everyone).probabilities
             return self._divide(posterior, answers, self._shares, ops)
 
         return refine
 
     def _divide(self, posterior: Any, answers: Any, shares: np.ndarray, xp: Any) -> Any:
-        weighted = xp.expand_dims(xp.matmul(posterior, shares), -1) * answers
+        weighted = xp.expand_dims(posterior @ shares, -1) * answers
         flat = xp.reshape(weighted, (*posterior.shape[:-2], -1, len(self._placement)))
-        return posterior * (1 - shares.sum(axis=1)) + xp.matmul(flat, self._placement)
+        return posterior * (1 - shares.sum(axis=1)) + flat @ self._placement
