@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from keras import ops
 
+from bayesgate.experts.choosing import first_least
 from bayesgate.experts.head import Tensor
 from bayesgate.experts.options import Measure
 
@@ -32,5 +33,5 @@ class Opinions(NamedTuple):
         total = self.aleatoric + self.epistemic
         if measure == "total":
             return ops.sum(total, axis=-1)
-        top = ops.one_hot(ops.argmax(self.probabilities, axis=-1), total.shape[-1])
+        top = first_least(-self.probabilities)
         return ops.sum(total * top, axis=-1)

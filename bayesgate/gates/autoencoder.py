@@ -10,7 +10,8 @@ import numpy as np
 from keras import ops
 
 if TYPE_CHECKING:
-    from bayesgate.storage.knowledge import Arrays
+    from bayesgate.experts.choosing import first_least
+from bayesgate.storage.knowledge import Arrays
 
 Tensor: TypeAlias = Any
 
@@ -66,6 +67,6 @@ def consult(errors: Tensor, temperature: float, margin: float) -> Tensor:
     Close means a gate probability above `1 - margin` times the highest.
     """
     relative = ops.exp((ops.min(errors, axis=1, keepdims=True) - errors) / temperature)
-    best = ops.one_hot(ops.argmin(errors, axis=1), errors.shape[1])
+    best = first_least(errors)
     weights = relative * ops.maximum(best, ops.cast(relative > 1 - margin, "float32"))
     return weights / ops.sum(weights, axis=1, keepdims=True)

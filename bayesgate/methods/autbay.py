@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 from pydantic import Field
 
+from bayesgate.experts.choosing import first_least
 from bayesgate.experts.options import BayesianOptions, Measure
 from bayesgate.experts.pool import ExpertPool
 from bayesgate.experts.randomness import task_seed
@@ -15,7 +16,6 @@ from bayesgate.gates.autoencoder_training import AutoencoderOptions
 from bayesgate.gates.threshold import find_threshold
 from bayesgate.learner import Learned, Lesson
 from bayesgate.methods.autexp import by_reconstruction
-from bayesgate.methods.bayexp import least_uncertain
 from bayesgate.methods.gated import GatedLearner
 from bayesgate.methods.gated_predictor import BAYESIAN, Evidence, Route
 from bayesgate.progress import progress_bar
@@ -56,7 +56,7 @@ class AutBay(GatedLearner[AutBayOptions]):
         others = evidence.ask(BAYESIAN, ops.logical_and(doubted, ops.logical_not(consulted)))
         opinions = Opinions(*map(ops.add, first, others))
         weights = ops.where(
-            doubted, least_uncertain(opinions.uncertainty(measure)), trusted / (share + 1e-30)
+            doubted, first_least(opinions.uncertainty(measure)), trusted / (share + 1e-30)
         )
         return Route(weights, proposal.novelty, opinions)
 

@@ -2,16 +2,11 @@
 
 from keras import ops
 
-from bayesgate.experts.head import Tensor
+from bayesgate.experts.choosing import first_least
 from bayesgate.experts.options import BayesianOptions
 from bayesgate.experts.pool import EXPERT
 from bayesgate.methods.gated import GatedLearner
 from bayesgate.methods.gated_predictor import BAYESIAN, Evidence, Route
-
-
-def least_uncertain(uncertainties: Tensor) -> Tensor:
-    """Weights (images, tasks) that give each image to one task."""
-    return ops.one_hot(ops.argmin(uncertainties, axis=1), uncertainties.shape[1])
 
 
 class BayExp(GatedLearner[BayesianOptions]):
@@ -21,4 +16,4 @@ class BayExp(GatedLearner[BayesianOptions]):
     def route(self, evidence: Evidence) -> Route:
         opinions = evidence.ask(BAYESIAN, evidence.everyone)
         uncertainties = opinions.uncertainty(self.options.uncertainty)
-        return Route(least_uncertain(uncertainties), ops.min(uncertainties, axis=1), opinions)
+        return Route(first_least(uncertainties), ops.min(uncertainties, axis=1), opinions)
