@@ -79,8 +79,8 @@ class BranchPredictor(Predictor):
 
     def _mixture(self, outputs: Any, embedded: Any, xp: Any) -> Any:
         posterior = self._gate.probabilities(self._gate.distances(embedded, xp), xp)
-        tasks = xp.expand_dims(xp.matmul(posterior, self._shares), -1)
-        return xp.sum(xp.multiply(tasks, self._by_class(outputs, xp)), axis=1)
+        tasks = xp.expand_dims(posterior @ self._shares, -1)
+        return xp.sum(tasks * self._by_class(outputs, xp), axis=1)
 
     def _by_class(self, outputs: Any, xp: Any) -> Any:
         """From (images, tasks, a task's own classes) to (images, tasks, all classes)."""
