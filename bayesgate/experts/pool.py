@@ -92,15 +92,17 @@ class ExpertPool:
         with self._lock:
             needed.sort(key=lambda position: (position, file) not in self._loaded)
             heads = [position for position in needed if self.cuts[position] == self.backbone.depth]
-            together = int(min(self._limit, len(self.tasks)))
+            # A plain head runs alone, so that later tasks change not even its last bit.
+            together = 1 if dropout is None else int(min(self._limit, len(self.tasks)))
             for first in range(0, len(heads), together):
                 group = heads[first : first + together]
-                result[:, :, group] = self._run_heads(activations, group, file, dropout)
+                opinions = self._run_heads(activations, group, file, dropout)
+                result[:, :, group, : opinions.shape[-1]] = opinions
             for position in needed:
                 if position not in heads:
                     rows = np.flatnonzero(wanted[:, position])
                     opinions = self._run_branch(activations, rows, position, file, dropout)
-                    result[:, rows, position] = opinions[:, :, 0]
+                    result[:, rows, position, : opinions.shape[-1]] = opinions[:, :, 0]
         return Opinions(*result * wanted[:, :, None])
 
     def _load(self, position: int, file: str) -> Arrays:
@@ -119,7 +121,7 @@ class ExpertPool:
         if dropout not in self._head_masks:
             self._head_masks[dropout] = _masks(dropout, 0, features.shape[1])
         heads = [self._load(position, file) for position in group]
-        return _ask_heads(features[:, None], self._head_masks[dropout], heads, self.width)
+        return _ask_heads(features[:, None], self._head_masks[dropout], heads)
 
     def _run_branch(
         self,
@@ -140,7 +142,7 @@ class ExpertPool:
             load_weights(branch.tail, branch_weights(arrays))
             branch.holds = (position, file)
         features = branch.features(activations[cut], rows)
-        return _ask_heads(features, branch.head_masks, [arrays], self.width)
+        return _ask_heads(features, branch.head_masks, [arrays])
 
 
 class _Branch:
@@ -174,10 +176,9 @@ def _masks(dropout: Dropout | None, branch_size: int, dimensions: int) -> np.nda
     return dropout.masks(branch_size, dimensions)
 
 
-def _ask_heads(
-    features: np.ndarray, masks: np.ndarray, heads: Sequence[Arrays], width: int
-) -> np.ndarray:
-    """(3, images, heads, width) from features (images, samples or 1, dimensions)."""
+def _ask_heads(features: np.ndarray, masks: np.ndarray, heads: Sequence[Arrays]) -> np.ndarray:
+    """(3, images, heads, classes) from features (images, samples or 1, dimensions)."""
+    width = max(len(head["bias"]) for head in heads)
     kernels = np.zeros((features.shape[-1], len(heads), width), "float32")
     biases = np.full((len(heads), width), _NEVER, "float32")
     for position, head in enumerate(heads):
