@@ -1,0 +1,31 @@
+"""Histology alone: fine-tuned branches beside the frozen head of the same backbone."""
+
+import argparse
+
+from bayesgate import Classifier
+from experiments.benchmarks.thesis_data import domains, print_header, print_row
+from experiments.timing import stopwatch
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--backbone", default="resnet18")
+    parser.add_argument("--image-size", type=int, default=64)
+    parser.add_argument("--shared-layers", type=int, nargs="+", default=[20, 18])
+    parser.add_argument("--views", type=int, help="augmented copies; the method's default if unset")
+    arguments = parser.parse_args()
+    (task,) = domains("colorectal_histology")
+    options = {} if arguments.views is None else {"views": arguments.views}
+    print_header("shared layers", "held-out accuracy", "test accuracy", "CPU seconds to learn")
+    for cut in arguments.shared_layers:
+        model = Classifier(
+            "autexp", arguments.backbone, image_size=arguments.image_size, options=options
+        )
+        with stopwatch() as learning:
+            summary = model.learn(task.train, shared_layers=cut)
+        accuracy = model.evaluate(task.test)["accuracy"]
+        print_row(cut, f"{summary.held_out_accuracy:.1%}", f"{accuracy:.1%}", f"{learning.cpu:.0f}")
+
+
+if __name__ == "__main__":
+    main()

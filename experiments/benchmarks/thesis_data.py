@@ -1,0 +1,39 @@
+"""The data and the steps that the thesis benchmarks share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bayesgate import Classifier
+from experiments.config import load_config
+from experiments.tasks import TaskData, load_data, make_tasks
+
+_CONFIGS = Path(__file__).parents[1] / "configs"
+
+
+def cifar_quick(count: int, **overrides: Any) -> list[TaskData]:
+    """CIFAR quick in `count` tasks; `overrides` are keys of its experiment config."""
+    config = load_config(_CONFIGS / "cifar100.yaml", "quick", overrides)
+    return make_tasks(load_data(config), count, config.class_orders[0])
+
+
+def domains(*names: str) -> list[TaskData]:
+    """The named domains, or all six."""
+    data_sets = load_data(load_config(_CONFIGS / "domains.yaml", "quick"))
+    by_name = {data.name: data for data in data_sets}
+    return [by_name[name] for name in names or by_name]
+
+
+def taught(model: Classifier, tasks: Sequence[TaskData], cut: int | None = None) -> Classifier:
+    for task in tasks:
+        model.learn(task.train, task=task.name, shared_layers=cut)
+    return model
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print_row(*["---"] * len(names))
