@@ -17,6 +17,8 @@ from bayesgate.runtime import configure_environment
 
 if TYPE_CHECKING:
     from bayesgate.classifier import Classifier
+    from bayesgate.deploy.estimator import Estimator
+    from bayesgate.deploy.export import export
     from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
     from bayesgate.methods.registry import register_method
     from bayesgate.options import Options
@@ -29,6 +31,7 @@ __all__ = [
     "BayesGateWarning",
     "Classifier",
     "DataError",
+    "Estimator",
     "ImageError",
     "Learned",
     "Learner",
@@ -40,6 +43,7 @@ __all__ = [
     "Scores",
     "TrainingError",
     "WeightsError",
+    "export",
     "load",
     "merge",
     "predict",
@@ -51,6 +55,8 @@ __all__ = [
 # Imported on first use, so that `import bayesgate` and the command line start at once.
 _MODULES = {
     "classifier": ["Classifier"],
+    "deploy.estimator": ["Estimator"],
+    "deploy.export": ["export"],
     "learner": ["Learned", "Learner", "Lesson", "Predictor", "Scores"],
     "methods.registry": ["register_method"],
     "options": ["Options"],

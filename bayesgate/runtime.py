@@ -22,15 +22,15 @@ def start_keras() -> None:
     """Import Keras. Call this before importing a module that defines a network."""
     if "keras" in sys.modules:
         return
-    with _native_stderr_muted():
+    with native_output_muted():
         importlib.import_module("keras")
     # Each task traces its own graphs on purpose, which TensorFlow would warn about.
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
 
 @contextmanager
-def _native_stderr_muted() -> Iterator[None]:
-    # TensorFlow's C++ libraries write to descriptor 2 before they read their log level.
+def native_output_muted() -> Iterator[None]:
+    """Parts of TensorFlow's C++ write to descriptor 2 whatever the log level."""
     saved = os.dup(2)
     try:
         with Path(os.devnull).open("wb") as nowhere:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 import click
 
+import bayesgate
 from bayesgate.cli.common import (
     SOME_IMAGES_FAILED,
     cache_option,
@@ -56,9 +57,8 @@ def predict(
     if not images and paths_from is None:
         raise click.UsageError("give images or folders, or --paths-from")
     from bayesgate.data.sources import iter_images
-    from bayesgate.stored import load
 
-    classifier = load(model, options=options)
+    classifier = bayesgate.load(model, options=options)
     listed = (os.fsdecode(line.rstrip(b"\r\n")) for line in paths_from or () if line.strip())
     sources: Any = iter_images(itertools.chain(images, listed))
     if report or paths_from is None:
@@ -94,9 +94,7 @@ def evaluate(
     model: str, data: tuple[str, ...], style: str, options: dict[str, str], **flags: Any
 ) -> None:
     """Measure MODEL on labelled DATA: class folders or label tables."""
-    from bayesgate.stored import load
-
-    result = load(model, options=options).evaluate(data, **flags)
+    result = bayesgate.load(model, options=options).evaluate(data, **flags)
     if style == "json":
         print_json(result)
     else:
@@ -148,3 +146,13 @@ def info(model: str, style: str) -> None:
             for task in about["tasks"]
         ),
     )
+
+
+@click.command()
+@click.argument("model")
+@click.argument("out")
+@format_option("savedmodel", "onnx", "litert")
+def export(model: str, out: str, style: str) -> None:
+    """Write MODEL as one artefact, from pixels to class probabilities and novelty."""
+    bayesgate.export(model, out, style)
+    say(f"Wrote {out}.")

@@ -45,6 +45,7 @@ class _Commands(click.Group):
         asking.info,
         search_layers.command,
         changing.calibrate,
+        asking.export,
         changing.cache,
     ],
 )

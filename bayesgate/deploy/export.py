@@ -1,0 +1,41 @@
+"""Writes a model as one artefact that runs without bayesgate."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from bayesgate.classifier import Classifier, PathLike
+from bayesgate.errors import ModelError, OptionError
+from bayesgate.runtime import native_output_muted, start_keras
+from bayesgate.stored import load
+
+
+def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmodel") -> None:
+    """`format` is savedmodel, onnx or litert. docs/deploying.md gives the inputs and outputs."""
+    state = (model if isinstance(model, Classifier) else load(model))._state
+    target = Path(out)
+    if os.path.lexists(target):
+        raise ModelError(f"{target} exists; export does not overwrite")
+    build_graph = getattr(state.predictor, "graph", None)
+    if build_graph is None:
+        raise ModelError(f"models of the method {state.settings.method} cannot be exported")
+    start_keras()
+    from bayesgate.deploy.formats import WRITERS, serving_function
+
+    if format not in WRITERS:
+        raise OptionError(f"format must be one of {', '.join(WRITERS)}, got {format!r}")
+    resize = state.learner.backbone.resize
+    about = {
+        "labels": state.knowledge.classes,
+        "image_size": resize.size,
+        "resize": resize.interpolation,
+    }
+    function = serving_function(build_graph(), about)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as folder:
+            with native_output_muted():
+                WRITERS[format](function, Path(folder, target.name))
+            Path(folder, target.name).rename(target)
+    except OSError as error:
+        raise ModelError(f"cannot write {target}: {error.strerror}") from error
