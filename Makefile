@@ -1,0 +1,32 @@
+VENV ?= .venv
+PYTHON := $(VENV)/bin/python
+PROFILE ?= full
+
+.DEFAULT_GOAL := help
+.PHONY: help install demo test lint constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[^ \t#].*## /{printf "  %-30s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+install: $(VENV)/.installed ## Make .venv, with the versions in constraints.txt
+
+$(VENV)/.installed: setup.cfg constraints.txt
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --constraint constraints.txt --editable '.[dev,experiments,export]'
+	touch $@
+
+demo: install ## Learn several tasks one after another, and flag an unknown image
+	$(PYTHON) examples/demo.py
+
+test: install ## Run the tests
+	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile
+
+lint: install ## Check style and types
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+constraints: install ## Pin the versions that are now in .venv
+	$(PYTHON) -m pip freeze --exclude-editable > constraints.txt
+
+include experiments/experiments.mk
