@@ -1,0 +1,1 @@
+"""One script for each measurement in the docs; run them with `python -m`."""

@@ -1,0 +1,104 @@
+"""The default method's accuracy, calibration, novelty and size, with its defaults."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from bayesgate import Classifier
+from experiments.benchmarks.thesis_data import cifar_quick, domains, print_header, print_row, taught
+from experiments.tasks import TaskData, joined
+
+RARE_IMAGES = 5
+
+
+def accuracy(name: str, tasks: Sequence[TaskData]) -> Classifier:
+    model = taught(Classifier(), tasks)
+    result = model.evaluate(joined([task.test for task in tasks]))
+    print_row(f"{name}: accuracy", f"{result['accuracy']:.1%}")
+    print_row(f"{name}: right task", f"{result['task_accuracy']:.1%}")
+    print_row(f"{name}: calibration error", f"{result['ece']:.3f}")
+    print_row(f"{name}: known images flagged", f"{result['unknown']:.1%}")
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        largest = max(file.stat().st_size for file in Path(folder, "files").iterdir())
+    print_row(f"{name}: largest task on disk", f"{largest / 1e6:.2f} MB")
+    return model
+
+
+def rare_classes(tasks: Sequence[TaskData]) -> None:
+    """One class of every second task keeps only its first few images."""
+    rare = {task.classes[0] for task in tasks[::2]}
+    model = Classifier()
+    for task in tasks:
+        seen: Counter[object] = Counter()
+        rows = []
+        for row, label in enumerate(task.train.labels):
+            seen[label] += 1
+            if label not in rare or seen[label] <= RARE_IMAGES:
+                rows.append(row)
+        taught(model, [replace(task, train=task.train.subset(rows))])
+    result = model.evaluate(joined([task.test for task in tasks]))
+    recall = np.mean([entry["accuracy"] for entry in result["classes"] if entry["label"] in rare])
+    print_row(f"{len(rare)} classes of {RARE_IMAGES} images: their recall", f"{recall:.1%}")
+    print_row(f"{len(rare)} classes of {RARE_IMAGES} images: accuracy", f"{result['accuracy']:.1%}")
+
+
+def unlearned_classes(tasks: Sequence[TaskData]) -> None:
+    model = taught(Classifier(), tasks[:-4])
+    test = joined([task.test for task in tasks])
+    table, unlearned = model.predict(test.sources), ~np.isin(test.labels, model.classes_)
+    auroc = roc_auc_score(unlearned, table["novelty"])
+    print_row("last 20 classes never learned: AUROC of novelty", f"{auroc:.3f}")
+    print_row("last 20 classes never learned: flagged", f"{table['unknown'][unlearned].mean():.1%}")
+
+
+def unlearned_domains(tasks: Sequence[TaskData]) -> None:
+    shares = []
+    for absent in tasks:
+        others = [task for task in tasks if task is not absent]
+        model = taught(Classifier(), others)
+        caught = model.predict(absent.test.sources)["unknown"].mean()
+        alarms = model.evaluate(joined([task.test for task in others]))["unknown"]
+        shares.append((caught, alarms))
+        print_row(
+            f"{absent.name} never learned: caught / known flagged", f"{caught:.1%} / {alarms:.1%}"
+        )
+    caught, alarms = np.mean(shares, axis=0)
+    print_row("mean of these", f"{caught:.1%} / {alarms:.1%}")
+
+
+def prediction_sets(model: Classifier, tasks: Sequence[TaskData]) -> None:
+    """Calibrated on every second test image, and measured on the others."""
+    test = joined([task.test for task in tasks])
+    model.calibrate(test.subset(range(0, len(test), 2)))
+    rest = test.subset(range(1, len(test), 2))
+    for coverage in (0.9, 0.95, 0.99):
+        sets = model.predict(rest.sources, coverage=coverage)["label_set"]
+        covered = np.mean(
+            [label in labels for label, labels in zip(rest.labels, sets, strict=True)]
+        )
+        print_row(
+            f"sets for {coverage:.0%}: coverage / mean size",
+            f"{covered:.1%} / {sets.map(len).mean():.2f}",
+        )
+
+
+def main() -> None:
+    print_header("figure", "measured")
+    tasks = domains()
+    accuracy("six domains", tasks)
+    unlearned_domains(tasks)
+    tasks = cifar_quick(20)
+    model = accuracy("CIFAR quick", tasks)
+    rare_classes(tasks)
+    unlearned_classes(tasks)
+    prediction_sets(model, tasks)
+
+
+if __name__ == "__main__":
+    main()

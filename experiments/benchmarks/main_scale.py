@@ -1,0 +1,76 @@
+"""How time and memory grow with the number of images, and time with the number of tasks."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import bayesgate
+from experiments.benchmarks.main_speed import seconds
+from experiments.benchmarks.thesis_data import print_header, print_row
+from experiments.datasets.load import load_dataset
+
+SIZES = (2_000, 20_000)
+TASKS, CLASSES_A_TASK, IMAGES_A_CLASS = 200, 5, 10
+
+
+def measured(*arguments: object, cache: Path) -> tuple[float, float]:
+    """The seconds and peak megabytes of one command."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "bayesgate", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        env={**os.environ, "BAYESGATE_CACHE": str(cache)},
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"bayesgate {arguments[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def images(folder: Path, rows: list[str]) -> None:
+    print_header("command", "images", "seconds", "peak MB")
+    for size in SIZES:
+        table, model = folder / f"{size}.csv", folder / f"model-{size}"
+        table.write_text("\n".join(["path,label", *rows[:: len(rows) // size][:size]]))
+        commands = {
+            "learn": ["--backbone", "resnet18", "--image-size", 32],
+            "predict": ["--format", "csv", "--no-cache"],
+        }
+        for name, flags in commands.items():
+            taken, peak = measured(name, model, table, *flags, cache=folder / f"cache-{size}")
+            print_row(name, size, f"{taken:.1f}", f"{peak:.0f}")
+
+
+def tasks(folder: Path, paths: list[str]) -> None:
+    """Each run of ten files counts as a class of its own; each task is learned and saved."""
+    model = bayesgate.Classifier(backbone="resnet18", image_size=32)
+    size = CLASSES_A_TASK * IMAGES_A_CLASS
+
+    def learn(rows: range) -> None:
+        model.learn([paths[r] for r in rows], [r // IMAGES_A_CLASS for r in rows], cache=False)
+        model.save(folder / "many")
+
+    taken = [seconds(partial(learn, range(n * size, (n + 1) * size))) for n in range(TASKS)]
+    answers = bayesgate.predict(folder / "many", paths[: TASKS * size : size])
+    print()
+    print_header("figure", "measured")
+    print_row("tasks 6 to 15, median", f"{statistics.median(taken[5:15]):.3f} s")
+    print_row("the last 10 tasks, median", f"{statistics.median(taken[-10:]):.3f} s")
+    print_row("classes / images answered", f"{len(model.classes_)} / {answers['label'].count()}")
+
+
+def main() -> None:
+    train = load_dataset("cifar100").train
+    paths = [str(source.path) for source in train.sources]
+    with tempfile.TemporaryDirectory() as folder:
+        images(Path(folder), [f"{p},{label}" for p, label in zip(paths, train.labels, strict=True)])
+        tasks(Path(folder), paths)
+
+
+if __name__ == "__main__":
+    main()

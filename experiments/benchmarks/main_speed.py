@@ -1,0 +1,72 @@
+"""The default method's speed beside the bare network's, and how quickly the commands start."""
+
+import functools
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from unittest.mock import patch
+
+import numpy as np
+
+import bayesgate
+from bayesgate.backbones.backbone import open_backbone
+from bayesgate.backbones.images import Images
+from experiments.benchmarks.thesis_data import domains, print_header, print_row
+
+ROUNDS = 2
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    return statistics.median(seconds(work) for _ in range(repeats))
+
+
+def command(*arguments: str) -> Callable[[], object]:
+    line = [sys.executable, "-m", "bayesgate", *arguments]
+    return functools.partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL)
+
+
+def main() -> None:
+    (flowers,) = domains("flowers102")
+    data = flowers.train.subset(range(0, len(flowers.train), 3))
+    backbone = open_backbone("dinov2-small")
+    pixels = Images(data.sources).pixels(backbone.resize)
+    model = bayesgate.Classifier()
+    model.learn(data.subset(range(10)), cache=False)  # start-up: loading and compiling
+
+    bare, learning = [], []
+    for _ in range(ROUNDS):
+        bare.append(seconds(lambda: backbone.features(pixels)))
+        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, BAYESGATE_CACHE=empty):
+            learning.append(seconds(lambda: bayesgate.Classifier().learn(data)))
+    print_header("figure", "measured")
+    print_row("bare network", f"{len(data) / np.mean(bare):.1f} images/s")
+    print_row("learn from JPEG files", f"{len(data) / np.mean(learning):.1f} images/s")
+    print_row("their ratio", f"{np.mean(bare) / np.mean(learning):.2f}")
+
+    path = str(data.sources[-1].path)
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(folder)
+        alone = median_seconds(lambda: backbone.features(pixels[:1]), 15)
+        whole = median_seconds(lambda: bayesgate.predict(folder, path, cache=False), 15)
+        print_row("one image, bare network", f"{alone * 1000:.0f} ms")
+        print_row(
+            "one image, predict by path", f"{whole * 1000:.0f} ms ({whole / alone:.2f} times)"
+        )
+        print_row("--help", f"{median_seconds(command('--help'), 5):.2f} s")
+        print_row("info", f"{median_seconds(command('info', folder), 5):.2f} s")
+        cold = seconds(command("predict", folder, path, "--no-cache"))
+        print_row("predict one image in a new process", f"{cold:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
