@@ -25,7 +25,7 @@ class SymbolicExperts:
             alone = cut == pool.backbone.depth
             branch = None if alone else pool.network.tail(cut, dropout=dropout is not None)
             expert = Expert.restore(branch, task.files[file].read())
-            masks = dropout and dropout.masks(expert.branch_slots, expert.dimensions)
+            masks = dropout.masks(expert.branch_slots, expert.dimensions) if dropout else None
             self._experts.append((cut, expert, masks))
 
     def opinions(self, activations: Activations, wanted: Tensor) -> Opinions:

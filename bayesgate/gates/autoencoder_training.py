@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zipfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import keras
@@ -62,7 +63,7 @@ class AutoencoderOptions(Options):
 
 def read_statistics(path: str, dimensions: int) -> dict[str, np.ndarray]:
     try:
-        with np.lib.npyio.NpzFile(path) as file:
+        with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             statistics = {name: file[name].astype("float32") for name in ("mean", "std")}
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise OptionError(
@@ -115,7 +116,7 @@ def _linear_start(
         *[(np.eye(size), np.zeros(size))] * (options.gate_layers - 1),
         (decoder, logits.mean(axis=0) - lift @ decoder),
     ]
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for number, (kernel, bias) in enumerate(layers):
         arrays |= {f"kernel{number}": kernel, f"bias{number}": bias}
     return arrays
