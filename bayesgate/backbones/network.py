@@ -32,7 +32,7 @@ class Frozen(keras.Model):
         images = ops.cast(pixels, "float32")
         if self._spec.channels == "bgr":
             images = ops.flip(images, axis=-1)
-        mean, std = np.float32(self._spec.mean), np.float32(self._spec.std)
+        mean, std = np.array([self._spec.mean, self._spec.std], "float32")
         return images * (1 / 255 / std) - mean / std
 
     def call(self, pixels: Any) -> Any:

@@ -25,7 +25,7 @@ _CAFFE: dict[str, Any] = {
 
 
 def _preset(name: str, repository: str | None = None, **fields: Any) -> Preset:
-    defaults = {
+    defaults: dict[str, Any] = {
         "family": name,
         "architecture": {},
         "weights_digest": NOT_YET_READ,

@@ -68,7 +68,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         embedded = self._embedded(X, first)
         check_consistent_length(embedded, labels)
         present, targets = np.unique(labels, return_inverse=True)
-        self.classes_ = present if first else unique_labels(self.classes_, present)
+        self.classes_: np.ndarray = present if first else unique_labels(self.classes_, present)
         added = sum_up(present.tolist(), targets, [embedded])
         self.sums_: ClassSums = added if first else ClassSums.total([self.sums_, added])
         self.gate_ = GaussianGate(self.sums_, constants)
@@ -81,10 +81,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return embed(images.features(open_backbone(self.backbone, self.image_size)))
 
     def _constants(self) -> Constants:
-        given = {"prior_images": self.prior_images, "power": self.power}
-        given = {name: value for name, value in given.items() if value is not None}
+        settable = {"prior_images": self.prior_images, "power": self.power}
+        given = {name: value for name, value in settable.items() if value is not None}
         for name, value in given.items():
-            if not value or value < 0:
+            if value <= 0:
                 raise OptionError(f"{name} must be above 0, got {value}")
         backbone = DEFAULT_BACKBONE if self.backbone == PRECOMPUTED else self.backbone
         return replace(constants_for(open_backbone(backbone).spec), **given)

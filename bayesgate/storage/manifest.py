@@ -41,7 +41,7 @@ class Settings(_Record):
 
     def _comparable(self) -> dict[str, Any]:
         def identity(spec: FeatureSpec | None) -> str | None:
-            return spec and f"{spec.name} #{spec.key()[:12]}"
+            return f"{spec.name} #{spec.key()[:12]}" if spec else None
 
         return {
             "method": self.method,

@@ -37,7 +37,7 @@ def images(folder: Path, rows: list[str]) -> None:
     for size in SIZES:
         table, model = folder / f"{size}.csv", folder / f"model-{size}"
         table.write_text("\n".join(["path,label", *rows[:: len(rows) // size][:size]]))
-        commands = {
+        commands: dict[str, list[object]] = {
             "learn": ["--backbone", "resnet18", "--image-size", 32],
             "predict": ["--format", "csv", "--no-cache"],
         }
