@@ -61,9 +61,11 @@ class Step:
         for replica in self.replicated.local:
             rows = share(len(indices), replica, self.replicated.count)
             # BatchNorm makes NaN of an empty batch, so an idle replica gets a row of no weight.
+            chosen = indices[rows or range(1)]
+            copies = 2 if len(chosen) == 1 else 1  # oneDNN convolves a lone image very slowly
             with alone():
-                batch = self.examples.take(indices[rows or range(1)], epoch)
-            weight = np.float32(1 / len(indices) if rows else 0)
+                batch = self.examples.take(chosen.repeat(copies), epoch)
+            weight = np.float32(1 / len(indices) / copies if rows else 0)
             shards.append((batch, seed ^ np.array([replica, 0], "int32"), weight))
         return self.replicated(shards)
 

@@ -55,14 +55,14 @@ def regression(schedule, count, **keywords):
 
 
 def dropout_masks():
-    """One step on two rows, which leaves each row's mask in its row of the weights."""
-    weights = keras.Variable(np.zeros((2, 64), "float32"))
+    """One step on four rows, which leaves each row's mask in its row of the weights."""
+    weights = keras.Variable(np.zeros((4, 64), "float32"))
 
     def loss(batch, seed, training):
         return -ops.sum(keras.random.dropout(ops.matmul(batch[0], weights), 0.5, seed=seed), 1)
 
-    rows = ArrayExamples(np.eye(2, dtype="float32"))
-    train([weights], loss, rows, Schedule(1, 2, 1, "sgd", momentum=0), seed=0)
+    rows = ArrayExamples(np.eye(4, dtype="float32"))
+    train([weights], loss, rows, Schedule(1, 4, 2, "sgd", momentum=0), seed=0)
     return weights.numpy()
 
 

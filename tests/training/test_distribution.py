@@ -101,9 +101,8 @@ def test_masked_weights_stay_exactly(several):
 
 
 def test_each_replica_draws_its_own_dropout_mask(several):
-    first, second = several["masks"]
-    assert set(first) == set(second) == {0, 1}
-    assert 16 < np.sum(first != second) < 48
+    assert set(several["masks"].flat) == {0, 1}
+    assert len(np.unique(several["masks"], axis=0)) == 4  # two rows on each of two replicas
 
 
 def test_rows_are_divided_and_come_back_in_order(several):

@@ -159,6 +159,20 @@ def test_empty_validation_and_unused_variables_are_left_alone():
     np.testing.assert_array_equal(unused.numpy(), START)
 
 
+def test_a_lone_row_is_doubled_and_still_counts_once():
+    class NeverOne(ArrayExamples):
+        def take(self, indices, epoch):
+            assert len(indices) == 2
+            return super().take(indices, epoch)
+
+    weights, loss = regression()
+    schedule = Schedule(1, 8, 0.1, "sgd", momentum=0)
+    history = train([weights], loss, NeverOne(INPUTS[:1], TARGETS[:1]), schedule, seed=0)
+    error = INPUTS[0] @ START - TARGETS[0]
+    assert history.losses == pytest.approx([error**2], rel=1e-5)
+    np.testing.assert_allclose(weights.numpy(), START - 0.2 * error * INPUTS[0], rtol=1e-5)
+
+
 def test_objectives_take_turns_across_epochs():
     first, second = keras.Variable(0.0), keras.Variable(0.0)
 
