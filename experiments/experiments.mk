@@ -31,3 +31,6 @@ experiment-baselines: install ## iCaRL and the other comparison methods, beside 
 
 notebooks: install ## Execute every notebook; the files stay without outputs
 	$(PYTHON) -m jupyter execute $(wildcard notebooks/*.ipynb)
+
+figures: install ## Draw the figures of docs/results-experiments.md from the committed tables
+	$(PYTHON) -m experiments.doc_figures

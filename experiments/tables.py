@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from experiments.config import Config
     from experiments.record import Record
 
+COMMITTED = Path(__file__).parent / "results"
 CLOCK_NAMES = {"cpu": "process CPU", "wall": "wall"}
 NEED_TASKS = ("average_accuracy", "gate_accuracy", "accuracy_given_task")  # void for `at_once`
 
@@ -116,6 +117,12 @@ class Results:
         if self.metrics["needs_task_name"].any():
             table += "\n\n† must be told the task's name, so it has no accuracy without it"
         return table
+
+
+def committed(name: str, profile: str = "quick") -> list[Results]:
+    """An experiment's tables under `COMMITTED`, from the fewest tasks to the most."""
+    found = [Results.read(folder) for folder in COMMITTED.glob(f"{name}-[0-9]*tasks-{profile}")]
+    return sorted(found, key=lambda results: results.task_count)
 
 
 def metric_rows(record: Record, clock: str) -> list[dict[str, Any]]:
