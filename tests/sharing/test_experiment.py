@@ -4,9 +4,12 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from bayesgate.sharing.settings import SearchSettings
+from bayesgate.sharing.strategies import explore
 from experiments.layer_sharing.__main__ import main
 from experiments.layer_sharing.config import PROFILES, load_profile
 from experiments.layer_sharing.replay import replay_measured, succeeds
+from experiments.layer_sharing.report import Report
 from experiments.layer_sharing.similarity import similar_layers, similarity_score
 
 
@@ -66,3 +69,14 @@ def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
     told_the_task = (3 * cases["base_alone"] + 2 * cases["new_alone"]) / 5 + 1e-5
     assert cases["combined"].between(0.4, told_the_task).all()
     assert cases["gated resnet18"].between(0.4, told_the_task).all()
+
+
+def test_the_default_still_beats_the_recorded_rivals_on_the_measured_curve():
+    table, recorded = Report().read("curve"), Report().search_table()["drop all"]
+    accuracies = dict(zip(table["shared_layers"], table["accuracy"], strict=True))
+    needed = []
+    for drop in 1, 2, 3, 5:
+        curve, _ = explore(accuracies.get, 53, 3000, SearchSettings(drop=drop), 0)
+        answers = [curve.first(trials).recommended for trials in range(curve.trials + 1)]
+        needed.append([succeeds(n, accuracies, drop, 3000) for n in answers].index(True))
+    assert np.median(needed) == recorded["bayes"] < recorded[["slides", "random"]].min()
