@@ -111,7 +111,6 @@ class Report:
         folder.mkdir(parents=True, exist_ok=True)
         self.curve_figure().savefig(folder / "layer-sharing-curve.png", dpi=80)
         self.replay_figure().savefig(folder / "layer-sharing-search.png", dpi=80)
-        self.case_figure().savefig(folder / "layer-sharing-cifar.png", dpi=80)
 
 
 def _accuracies(rows: pd.DataFrame) -> dict[int, float]:
