@@ -19,7 +19,7 @@ demo: install ## Learn several tasks one after another, and flag an unknown imag
 	$(PYTHON) examples/demo.py
 
 test: install ## Run the tests
-	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile
+	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: install ## Check style and types
 	$(PYTHON) -m ruff check .
