@@ -8,9 +8,11 @@ Writers take a lock. Readers need none, so a folder can be read-only.
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock
 
@@ -46,31 +48,41 @@ class ModelFolder:
         return _MANIFEST in names
 
     def manifest_text(self) -> bytes:
-        if not self.holds_model():
-            raise ModelError(f"there is no model at {self.name}")
-        try:
-            with self._inside(self.path / _MANIFEST).open("rb") as file:
-                return file.read(min(os.fstat(file.fileno()).st_size, MAX_MANIFEST_BYTES + 1))
-        except OSError as error:
-            raise ModelError(f"cannot read {self.name}/{_MANIFEST}: {error.strerror}") from error
+        with self._manifest_file() as file:
+            return _read_to_limit(file)
 
     def manifest(self) -> Manifest:
-        return Manifest.parse(self.manifest_text(), f"{self.name}/{_MANIFEST}")
+        return self._parse(self.manifest_text())
 
     def open(self) -> tuple[Manifest, dict[str, Blob]]:
         """One whole state of the model, whatever writers do meanwhile or later."""
         while True:
-            manifest = self.manifest()
-            try:
-                return manifest, {
-                    digest: Blob.open(self._inside(self._file(digest)), digest)
-                    for digest in manifest.digests()
-                }
-            except OSError as error:
-                if self.manifest() == manifest:  # otherwise a writer came in between: try again
+            with self._manifest_file() as file:
+                manifest = self._parse(_read_to_limit(file))
+                try:
+                    return manifest, {
+                        digest: Blob.open(self._inside(self._file(digest)), digest)
+                        for digest in manifest.digests()
+                    }
+                except OSError as error:
+                    if not os.path.samestat(os.fstat(file.fileno()), Path(file.name).stat()):
+                        continue  # a writer came in between
                     missing = isinstance(error, FileNotFoundError)
                     cause = "is missing" if missing else f"cannot be read ({error.strerror})"
                     raise ModelError(f"the model's file {error.filename} {cause}") from error
+
+    @contextmanager
+    def _manifest_file(self) -> Iterator[BinaryIO]:
+        if not self.holds_model():
+            raise ModelError(f"there is no model at {self.name}")
+        try:
+            with self._inside(self.path / _MANIFEST).open("rb") as file:
+                yield file
+        except OSError as error:
+            raise ModelError(f"cannot read {self.name}/{_MANIFEST}: {error.strerror}") from error
+
+    def _parse(self, text: bytes) -> Manifest:
+        return Manifest.parse(text, f"{self.name}/{_MANIFEST}")
 
     def save(
         self, ours: Manifest, blobs: Mapping[str, Blob], base: Manifest | None, overwrite: bool
@@ -142,6 +154,10 @@ class ModelFolder:
     def _inside(self, file: Path) -> Path:
         """`file`, unless it is a link to elsewhere, or a pipe that would never end."""
         real = Path(os.path.realpath(file, strict=True))
-        if not real.is_relative_to(self.path) or not real.is_file():
+        if not real.is_relative_to(self.path) or not stat.S_ISREG(real.stat().st_mode):
             raise ModelError(f"{file} is not a regular file inside the model folder")
         return file
+
+
+def _read_to_limit(file: BinaryIO) -> bytes:
+    return file.read(min(os.fstat(file.fileno()).st_size, MAX_MANIFEST_BYTES + 1))
