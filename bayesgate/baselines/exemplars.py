@@ -11,6 +11,7 @@ from bayesgate.baselines.samples import Samples
 from bayesgate.baselines.settings import BaselineOptions
 from bayesgate.baselines.step import Step, network_files
 from bayesgate.errors import ModelError
+from bayesgate.gates.gaussian import unit_length
 from bayesgate.learner import Learned
 
 EXEMPLARS = "exemplars"
@@ -22,13 +23,9 @@ class MemoryOptions(BaselineOptions):
     memory: int = Field(2000, ge=1, description="K, the number of images kept over all classes")
 
 
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-
-
 def herding(features: np.ndarray, count: int) -> np.ndarray:
     """Rows in the order that keeps their running mean nearest the mean of all (algorithm 5)."""
-    features = unit_rows(features.astype(np.float64))
+    features = unit_length(features.astype(np.float64))
     mean = features.mean(axis=0)
     cost = np.sum(features**2, axis=1)
     shortfall = np.zeros_like(mean)

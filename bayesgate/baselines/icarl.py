@@ -8,9 +8,10 @@ from keras import ops
 
 from bayesgate.baselines.architectures import Architecture
 from bayesgate.baselines.base import AllClassesPredictor, Baseline
-from bayesgate.baselines.exemplars import Memory, MemoryOptions, unit_rows, with_exemplars
+from bayesgate.baselines.exemplars import Memory, MemoryOptions, with_exemplars
 from bayesgate.baselines.networks import Tensor
 from bayesgate.baselines.step import Step, stored_network
+from bayesgate.gates.gaussian import unit_length
 from bayesgate.learner import Learned, Predictor
 from bayesgate.storage.knowledge import Knowledge, Task
 
@@ -44,10 +45,12 @@ class ICaRL(Baseline[MemoryOptions]):
 
         step.minimise(loss, network.weights, memory.with_new_images())
         exemplars = memory.select(network, "herding", memory.quota)
-        features = unit_rows(step.architecture.run(network.body, exemplars.values))
+        features = unit_length(step.architecture.run(network.body, exemplars.values))
         means = np.stack([features[rows].mean(0) for rows in exemplars.rows_by_class().values()])
         learned = with_exemplars(network, exemplars)
-        return replace(learned, shared={**learned.shared, _PROTOTYPES: {"means": unit_rows(means)}})
+        return replace(
+            learned, shared={**learned.shared, _PROTOTYPES: {"means": unit_length(means)}}
+        )
 
     def answer_with(self, architecture: Architecture, knowledge: Knowledge) -> Predictor:
         body = stored_network(architecture, knowledge).body
@@ -55,6 +58,6 @@ class ICaRL(Baseline[MemoryOptions]):
 
         def nearness(samples: np.ndarray, _: Task | None) -> np.ndarray:
             """Algorithm 1: among unit vectors, the nearest has the largest cosine."""
-            return _SHARPNESS * unit_rows(architecture.run(body, samples)) @ means.T
+            return _SHARPNESS * unit_length(architecture.run(body, samples)) @ means.T
 
         return AllClassesPredictor(architecture, knowledge, nearness)

@@ -15,10 +15,11 @@ def test_only_the_ungated_masking_methods_need_the_tasks_name(stages, digits_8px
 
 
 @pytest.mark.filterwarnings("ignore:with fewer than")
-def test_the_gate_sends_an_image_to_its_own_tasks_network(stages, digits_8px):
-    model = stages("piggyback-gated").after()
+@pytest.mark.parametrize("method", ["packnet", "piggyback"])
+def test_the_gate_sends_an_image_to_its_own_tasks_network(stages, digits_8px, method):
+    model = stages(f"{method}-gated").after()
     for digit, task in [(5, "first"), (0, "second")]:
         pixels, _ = digits_8px.test(digit)
-        told = stages("piggyback").after().predict_proba(pixels, task=task)
+        told = stages(method).after().predict_proba(pixels, task=task)
         same = np.isclose(model.predict_proba(pixels), told, atol=1e-5).all(axis=1)
         assert same.mean() > 0.75
