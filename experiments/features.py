@@ -26,7 +26,7 @@ def fill_cache(backbones: Sequence[Backbone], sources: Sequence[ImageSource]) ->
     if not backbones or not (cache or active_workers()):
         return "unused"
     cold = any(_uncached(cache, backbone, sources) for backbone in backbones)
-    for backbone in backbones:
+    for backbone in backbones if cold or active_workers() else ():
         # All the images, not the missing ones: workers' caches differ, and they must keep in step.
         for _ in Images(sources, cache).iter_features(backbone):
             pass

@@ -4,9 +4,10 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from PIL import Image
 
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.data.sources import ImageSource
@@ -44,6 +45,7 @@ def load_data(config: Config) -> list[TaskData]:
         loaded = load_dataset(name)
         train = _first_of_each_class(loaded.train, config.train_per_class)
         test = _first_of_each_class(loaded.test, config.test_per_class)
+        train, test = _hashed_once(train), _hashed_once(test)
         if config.resplit:
             train, test = _split(joined([train, test]), config.resplit)
         if config.validation:
@@ -92,6 +94,27 @@ def data_digest(data_sets: Sequence[TaskData]) -> str:
         for part in (data.train, data.test)
     ]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+class _Hashed(ImageSource):
+    """An image that remembers its digest: an experiment asks for it thousands of times."""
+
+    __slots__ = ("_digest", "_source")
+
+    def __init__(self, source: ImageSource) -> None:
+        super().__init__(source.path)
+        self._source, self._digest = source, ""
+
+    def digest(self) -> str:
+        self._digest = self._digest or self._source.digest()
+        return self._digest
+
+    def open(self) -> Image.Image:
+        return self._source.open()
+
+
+def _hashed_once(images: LabelledImages) -> LabelledImages:
+    return replace(images, sources=[_Hashed(source) for source in images.sources])
 
 
 def _permutation(size: int, order: int | None) -> np.ndarray:

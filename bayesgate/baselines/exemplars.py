@@ -11,8 +11,8 @@ from bayesgate.baselines.samples import Samples
 from bayesgate.baselines.settings import BaselineOptions
 from bayesgate.baselines.step import Step, network_files
 from bayesgate.errors import ModelError
-from bayesgate.gates.gaussian import unit_length
 from bayesgate.learner import Learned
+from bayesgate.vectors import unit_length
 
 EXEMPLARS = "exemplars"
 

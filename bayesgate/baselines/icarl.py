@@ -11,9 +11,9 @@ from bayesgate.baselines.base import AllClassesPredictor, Baseline
 from bayesgate.baselines.exemplars import Memory, MemoryOptions, with_exemplars
 from bayesgate.baselines.networks import Tensor
 from bayesgate.baselines.step import Step, stored_network
-from bayesgate.gates.gaussian import unit_length
 from bayesgate.learner import Learned, Predictor
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.vectors import unit_length
 
 _PROTOTYPES = "prototypes"
 _SHARPNESS = 20.0  # iCaRL has no probabilities; this spreads cosines into something like them

@@ -11,7 +11,8 @@ import numpy as np
 from keras import ops
 
 from bayesgate.backbones.weights import load_weights, weights_of
-from bayesgate.experts.head import Tensor, softmax, unit_length
+from bayesgate.experts.head import Tensor, softmax
+from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
     from bayesgate.backbones.network import Tail
@@ -65,7 +66,7 @@ class Expert(keras.Model):
     def embed(self, activations: Sequence[Tensor], masks: Tensor | None = None) -> Tensor:
         """What the head sees."""
         pooled = activations[0] if self.branch is None else self.branch(activations, masks=masks)
-        features = unit_length(pooled)
+        features = unit_length(pooled, ops)
         return features if masks is None else features * masks[:, self.branch_slots :]
 
     def classify(self, embedded: Tensor) -> Tensor:

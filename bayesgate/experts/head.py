@@ -7,13 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from keras import ops
 
+from bayesgate.vectors import unit_length
+
 Tensor: TypeAlias = Any
 
 _DROPOUT_ROWS = 4000  # enough masked copies for their mean loss to stand for the expected one
-
-
-def unit_length(features: Tensor) -> Tensor:
-    return features * ops.rsqrt(ops.sum(ops.square(features), axis=-1, keepdims=True) + 1e-12)
 
 
 def softmax(logits: Tensor) -> Tensor:
@@ -38,7 +36,7 @@ def fit_head(
     if targets.max() == 0:
         kernel = np.zeros((features.shape[1], 1), "float32")
         return {"kernel": kernel, "bias": np.zeros(1, "float32")}
-    inputs = ops.convert_to_numpy(unit_length(features))
+    inputs = unit_length(features)
     copies = math.ceil(_DROPOUT_ROWS / len(inputs)) if dropout_rate else 1
     if dropout_rate:
         inputs = np.tile(inputs, (copies, 1)) / (1 - dropout_rate)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from keras import ops
 
 from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.weights import load_weights
 from bayesgate.experts.expert import branch_weights
-from bayesgate.experts.head import Tensor, softmax, unit_length
+from bayesgate.experts.head import Tensor
+from bayesgate.experts.sampling import ask_head
 from bayesgate.experts.uncertainty import Opinions
+from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
@@ -27,7 +29,6 @@ Activations: TypeAlias = Mapping[int, Sequence[Tensor]]  # for each cut, what cr
 
 EXPERT = "expert"  # the name of a task's file
 _STEP_VALUES = 2**21  # most numbers that go into one step, which bounds its working memory
-_NEVER = -1e9  # the logit of a padding class
 
 
 class ExpertPool:
@@ -89,21 +90,17 @@ class ExpertPool:
         """
         result = np.zeros((len(Opinions._fields), *wanted.shape, self.width), "float32")
         needed = [int(position) for position in np.flatnonzero(wanted.any(axis=0))]
+        pooled = functools.cache(lambda: unit_length(activations[self.backbone.depth][0])[:, None])
         with self._lock:
             needed.sort(key=lambda position: (position, file) not in self._loaded)
-            heads = [position for position in needed if self.cuts[position] == self.backbone.depth]
-            # A plain head runs alone, so that later tasks change not even its last bit.
-            together = 1 if dropout is None else int(min(self._limit, len(self.tasks)))
-            for first in range(0, len(heads), together):
-                group = heads[first : first + together]
-                opinions = self._run_heads(activations, group, file, dropout)
-                result[:, :, group, : opinions.shape[-1]] = opinions
             for position in needed:
-                if position not in heads:
-                    rows = np.flatnonzero(wanted[:, position])
+                rows = np.flatnonzero(wanted[:, position])
+                if self.cuts[position] < self.backbone.depth:
                     opinions = self._run_branch(activations, rows, position, file, dropout)
-                    result[:, rows, position, : opinions.shape[-1]] = opinions[:, :, 0]
-        return Opinions(*result * wanted[:, :, None])
+                else:
+                    opinions = self._run_head(pooled(), rows, position, file, dropout)
+                result[:, rows, position, : opinions.shape[-1]] = opinions
+        return Opinions(*result)
 
     def _load(self, position: int, file: str) -> Arrays:
         key = (position, file)
@@ -114,14 +111,20 @@ class ExpertPool:
         self._loaded.move_to_end(key)
         return self._loaded[key]
 
-    def _run_heads(
-        self, activations: Activations, group: Sequence[int], file: str, dropout: Dropout | None
+    def _run_head(
+        self,
+        embedded: np.ndarray,
+        rows: np.ndarray,
+        position: int,
+        file: str,
+        dropout: Dropout | None,
     ) -> np.ndarray:
-        features = activations[self.backbone.depth][0]
         if dropout not in self._head_masks:
-            self._head_masks[dropout] = _masks(dropout, 0, features.shape[1])
-        heads = [self._load(position, file) for position in group]
-        return _ask_heads(features[:, None], self._head_masks[dropout], heads)
+            self._head_masks[dropout] = _masks(dropout, 0, embedded.shape[-1])
+        masks, head = self._head_masks[dropout], self._load(position, file)
+        if dropout is None:  # on every row, so that later tasks change not even its last bit
+            return ask_head(embedded, masks, head)[:, rows]
+        return ask_head(embedded[rows], masks, head)
 
     def _run_branch(
         self,
@@ -142,7 +145,7 @@ class ExpertPool:
             load_weights(branch.tail, branch_weights(arrays))
             branch.holds = (position, file)
         features = branch.features(activations[cut], rows)
-        return _ask_heads(features, branch.head_masks, [arrays])
+        return ask_head(unit_length(features), branch.head_masks, arrays)
 
 
 class _Branch:
@@ -174,20 +177,3 @@ def _masks(dropout: Dropout | None, branch_size: int, dimensions: int) -> np.nda
     if dropout is None:
         return np.ones((1, dimensions), "float32")
     return dropout.masks(branch_size, dimensions)
-
-
-def _ask_heads(features: np.ndarray, masks: np.ndarray, heads: Sequence[Arrays]) -> np.ndarray:
-    """(3, images, heads, classes) from features (images, samples or 1, dimensions)."""
-    width = max(len(head["bias"]) for head in heads)
-    kernels = np.zeros((features.shape[-1], len(heads), width), "float32")
-    biases = np.full((len(heads), width), _NEVER, "float32")
-    for position, head in enumerate(heads):
-        kernels[:, position, : len(head["bias"])] = head["kernel"]
-        biases[position, : len(head["bias"])] = head["bias"]
-    step = max(1, _STEP_VALUES // (len(masks) * max(features.shape[-1], biases.size)))
-    parts = []
-    for first in range(0, len(features), step):
-        embedded = unit_length(features[first : first + step]) * masks
-        samples = softmax(ops.tensordot(embedded, kernels, axes=1) + biases)
-        parts.append(ops.convert_to_numpy(ops.stack(list(Opinions.of(samples)))))
-    return np.concatenate(parts, axis=1)

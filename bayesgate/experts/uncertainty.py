@@ -1,6 +1,6 @@
 """Aleatoric and epistemic uncertainty from Monte Carlo samples (thesis, equation 4.8)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keras import ops
 
@@ -17,13 +17,13 @@ class Opinions(NamedTuple):
     epistemic: Tensor
 
     @classmethod
-    def of(cls, samples: Tensor) -> "Opinions":
+    def of(cls, samples: Tensor, xp: Any = ops) -> "Opinions":
         """Summarise softmax outputs of shape (images, samples, ..., classes)."""
-        mean = ops.mean(samples, axis=1, keepdims=True)
+        mean = xp.mean(samples, axis=1, keepdims=True)
         return cls(
-            ops.squeeze(mean, axis=1),
-            ops.mean(samples * (1 - samples), axis=1),
-            ops.mean(ops.square(samples - mean), axis=1),
+            xp.squeeze(mean, axis=1),
+            xp.mean(samples * (1 - samples), axis=1),
+            xp.mean(xp.square(samples - mean), axis=1),
         )
 
     def uncertainty(self, measure: Measure) -> Tensor:

@@ -13,18 +13,14 @@ from scipy import linalg, special
 
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants
+from bayesgate.vectors import TINY, product, squared_distances
 
 SAMPLES = 32
-_TINY = 1e-12
 # The exact predictive widens a class by 1 + 1/n, with which rare classes take their neighbours'
 # images. A quarter of it raises their recall at no such cost.
 _RARE_CLASS_WEIGHT = 0.25
 _SPREAD_PRIOR_IMAGES = 4
 _CLASSES_FOR_HALF_EVENING = 20
-
-
-def unit_length(features: Any, xp: Any = np) -> Any:
-    return features / xp.sqrt(xp.sum(features * features, axis=-1, keepdims=True) + _TINY)
 
 
 class GaussianGate:
@@ -56,7 +52,7 @@ class GaussianGate:
 
     def distances(self, embedded: Any, xp: Any = np) -> Any:
         """Squared Mahalanobis distances (images, classes) of unit-length features."""
-        return self._mahalanobis(embedded, xp)[:, :-1] / (1 + _RARE_CLASS_WEIGHT / self._counts)
+        return self.measure(embedded, xp)[0]
 
     def probabilities(self, distances: Any, xp: Any = np) -> Any:
         """The Student-t posterior over the classes of the last axis."""
@@ -64,19 +60,17 @@ class GaussianGate:
         weights = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
         return weights / xp.sum(weights, axis=-1, keepdims=True)
 
-    def novelty(self, embedded: Any, xp: Any = np) -> Any:
-        """Above 1, the image is unknown.
+    def measure(self, embedded: Any, xp: Any = np) -> tuple[Any, Any]:
+        """The `distances`, and each image's novelty: above 1, the image is unknown.
 
-        The first factor finds images that are far from every class, and the second those that
-        are no nearer to any class than to the middle of all of them.
+        Novelty's first factor finds images that are far from every class, and the second those
+        that are no nearer to any class than to the middle of all of them.
         """
-        beyond = xp.min(_squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
-        distances = self._mahalanobis(embedded, xp)
-        return beyond * xp.sqrt(xp.min(distances[:, :-1], axis=-1) / distances[:, -1])
-
-    def _mahalanobis(self, embedded: Any, xp: Any) -> Any:
-        """To each class and, in the last column, to the middle of the classes."""
-        return _squared_distances(embedded @ self._whitening, self._centres, xp)
+        beyond = xp.min(squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
+        whitened = squared_distances(product(embedded, self._whitening), self._centres, xp)
+        to_classes, to_middle = whitened[:, :-1], whitened[:, -1]
+        novelty = beyond * xp.sqrt(xp.min(to_classes, axis=-1) / to_middle)
+        return to_classes / (1 + _RARE_CLASS_WEIGHT / self._counts), novelty
 
     def sampled_distances(self, distances: np.ndarray) -> np.ndarray:
         """(SAMPLES, images, classes): the distances to class means drawn from their posterior.
@@ -85,7 +79,7 @@ class GaussianGate:
         image matters to first order, so one normal draw for each class is enough.
         """
         shifted = np.sqrt(distances) + (self._draws / np.sqrt(self._counts))[:, None]
-        return np.maximum(shifted**2, _TINY)
+        return np.maximum(shifted**2, TINY)
 
     @cached_property
     def _draws(self) -> np.ndarray:
@@ -105,11 +99,6 @@ def _evened_out(centres: np.ndarray) -> np.ndarray:
     would collect such images. That matters more the more classes there are.
     """
     middle = centres.mean(axis=0)
-    lengths = np.linalg.norm(centres - middle, axis=1, keepdims=True) + _TINY
+    lengths = np.linalg.norm(centres - middle, axis=1, keepdims=True) + TINY
     strength = len(centres) / (len(centres) + _CLASSES_FOR_HALF_EVENING)
     return np.vstack([middle + (centres - middle) * (lengths.mean() / lengths) ** strength, middle])
-
-
-def _squared_distances(points: Any, centres: np.ndarray, xp: Any) -> Any:
-    lengths = xp.sum(points * points, axis=-1, keepdims=True)
-    return xp.maximum(lengths - 2 * (points @ centres.T) + (centres**2).sum(axis=1), _TINY)

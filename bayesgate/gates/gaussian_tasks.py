@@ -10,8 +10,9 @@ from bayesgate.data.labels import Label
 from bayesgate.errors import OptionError
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import constants_for
-from bayesgate.gates.gaussian import GaussianGate, unit_length
+from bayesgate.gates.gaussian import GaussianGate
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.vectors import unit_length
 
 SUMS = "sums"  # the name of a task's file
 MAX_DIMENSIONS = 8192

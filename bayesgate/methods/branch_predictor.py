@@ -11,9 +11,9 @@ from keras import ops
 from bayesgate.errors import ModelError
 from bayesgate.experts.pool import EXPERT, ExpertPool
 from bayesgate.experts.symbolic import SymbolicExperts
-from bayesgate.gates.gaussian import unit_length
 from bayesgate.gates.gaussian_tasks import embed, gate_of, task_shares
 from bayesgate.learner import Predictor, Scores
+from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
@@ -48,7 +48,7 @@ class BranchPredictor(Predictor):
             return Scores(self._highest(outputs, np))
         embedded = embed(images.features(self._gate_backbone))
         answer = self._highest(outputs, np) if task else self._mixture(outputs, embedded, np)
-        novelty = self._gate.novelty(embedded)
+        novelty = self._gate.measure(embedded)[1]
         return Scores(answer, novelty=novelty, unknown=novelty > 1)
 
     def graph(self) -> Callable[[Any], dict[str, Any]]:
@@ -67,7 +67,7 @@ class BranchPredictor(Predictor):
             embedded = unit_length(extractor(pixels), ops)
             return {
                 "probabilities": self._mixture(outputs, embedded, ops),
-                "novelty": self._gate.novelty(embedded, ops),
+                "novelty": self._gate.measure(embedded, ops)[1],
             }
 
         return answer

@@ -10,11 +10,12 @@ import numpy as np
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.images import Images
 from bayesgate.experts.options import ExpertOptions
-from bayesgate.gates.gaussian import SAMPLES, GaussianGate, unit_length
+from bayesgate.gates.gaussian import SAMPLES, GaussianGate
 from bayesgate.gates.gaussian_tasks import embed
 from bayesgate.learner import Predictor, Scores
 from bayesgate.runtime import start_keras
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
     from bayesgate.methods.branch_answers import BranchAnswers
@@ -54,7 +55,7 @@ class GaussianPredictor(Predictor):
             embedded = embed(images.features(self._backbone))
         else:  # the trunk's one pass has given the gate's features too
             embedded = embed(activations[self._backbone.depth][0])
-        distances = gate.distances(embedded)
+        distances, novelty = gate.measure(embedded)
         if task is not None:
             others = np.ones(distances.shape[1], bool)
             others[self._knowledge.columns(task.classes)] = False
@@ -67,7 +68,6 @@ class GaussianPredictor(Predictor):
         # The traces of the two matrices of equation 4.8, over samples of the class means.
         aleatoric = (samples * (1 - samples)).mean(axis=0).sum(axis=1)
         epistemic = samples.var(axis=0).sum(axis=1)
-        novelty = gate.novelty(embedded)
         return probabilities, aleatoric, epistemic, novelty, novelty > 1
 
     def graph(self) -> Callable[[Any], dict[str, Any]]:
@@ -78,11 +78,11 @@ class GaussianPredictor(Predictor):
         refine = self._branches.graph() if self._branches else None
 
         def answer(pixels: Any) -> dict[str, Any]:
-            embedded = unit_length(network(pixels), ops)
-            probabilities = self._gate.probabilities(self._gate.distances(embedded, ops), ops)
+            distances, novelty = self._gate.measure(unit_length(network(pixels), ops), ops)
+            probabilities = self._gate.probabilities(distances, ops)
             return {
                 "probabilities": refine(probabilities, pixels) if refine else probabilities,
-                "novelty": self._gate.novelty(embedded, ops),
+                "novelty": novelty,
             }
 
         return answer

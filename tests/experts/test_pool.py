@@ -8,6 +8,7 @@ import pytest
 from scipy.special import softmax
 
 from bayesgate.experts import pool as pool_module
+from bayesgate.experts import sampling
 from bayesgate.experts.expert import Expert
 from bayesgate.experts.options import ExpertOptions
 from bayesgate.experts.pool import EXPERT, ExpertPool
@@ -50,6 +51,7 @@ EVERYONE = np.ones((10, len(CUTS)), bool)
 @pytest.mark.parametrize("dropout", [None, DROPOUT])
 def test_the_fast_path_equals_a_plain_loop(pool, activations, resnet, dropout, monkeypatch):
     monkeypatch.setattr(pool_module, "_STEP_VALUES", 9000)  # steps that end within an image
+    monkeypatch.setattr(sampling, "_STEP_VALUES", 56)  # with more rows than classes, and fewer
     fast = pool.opinions(activations, EVERYONE, dropout=dropout)
     for position, (task, cut) in enumerate(zip(pool.tasks, pool.cuts, strict=True)):
         tail = resnet.network.tail(cut, dropout=True) if cut < resnet.depth else None

@@ -66,7 +66,7 @@ def test_novelty(gate, training, questions):
     far = (cdist(questions, direct.means, "sqeuclidean") / usual).min(axis=1)
     nearest = direct.mahalanobis(questions, direct.centres).min(axis=1)
     middle = direct.mahalanobis(questions, [direct.middle])[:, 0]
-    np.testing.assert_allclose(gate.novelty(questions), far * np.sqrt(nearest / middle) / 1.5)
+    np.testing.assert_allclose(gate.measure(questions)[1], far * np.sqrt(nearest / middle) / 1.5)
 
 
 def test_the_cheap_samples_vary_as_full_draws_of_the_class_means_do(gate, training, questions):
