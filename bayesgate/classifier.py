@@ -39,7 +39,8 @@ class Classifier:
     """An image classifier that learns one task after another.
 
     `backbone` is a preset or a weights folder, `options` are the method's own settings, and
-    `image_size` defaults to the backbone's. Predicting is safe from several threads at once.
+    `image_size` defaults to the backbone's. `fast` runs a transformer in 8 bits on the CPU.
+    Predicting is safe from several threads at once.
     """
 
     def __init__(
@@ -51,8 +52,11 @@ class Classifier:
         image_size: int | None = None,
         gate_backbone: PathLike | None = None,
         options: Mapping[str, Any] | None = None,
+        fast: bool = False,
     ) -> None:
-        self._state = State.new(method, backbone, gate_backbone, image_size, seed, options or {})
+        self._state = State.new(
+            method, backbone, gate_backbone, image_size, seed, options or {}, fast
+        )
         self._saved: dict[Path, Manifest] = {}  # what each folder last got from or gave this model
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Starts Keras: late, tuned, and without TensorFlow's log noise."""
+"""Starts the runtimes: late, tuned, and without their log noise."""
 
 import functools
 import importlib
@@ -26,6 +26,13 @@ def start_keras() -> None:
         importlib.import_module("keras")
     # Each task traces its own graphs on purpose, which TensorFlow would warn about.
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, a container's quota considered."""
+    import joblib
+
+    return joblib.cpu_count()
 
 
 @contextmanager

@@ -43,6 +43,7 @@ class State:
         image_size: int | None,
         seed: int,
         options: Mapping[str, Any],
+        fast: bool,
     ) -> State:
         if not isinstance(seed, numbers.Integral) or not 0 <= seed <= MAX_SEED:
             raise OptionError(f"seed must be a whole number from 0 to {MAX_SEED}, got {seed!r}")
@@ -52,6 +53,8 @@ class State:
             raise OptionError(f"the method {method} takes no gate_backbone")
         experts = open_backbone(backbone, image_size)
         gate = experts if gate_backbone is None else open_backbone(gate_backbone, image_size)
+        if fast:
+            experts, gate = experts.made_fast(), gate.made_fast()
         settings = Settings(
             method=method,
             options=parsed.model_dump(mode="json"),
@@ -127,6 +130,16 @@ class State:
         forgotten = self.learner.forget(self.knowledge.task(name), self.knowledge)
         snapshot = self.snapshot.without(name, forgotten.drop_shared)
         return State(snapshot, self.learner), list(forgotten.notes)
+
+    def at_full_precision(self) -> State:
+        """A fast model's knowledge on the backbone that it was rounded from."""
+        specs = {name: getattr(self.settings, name) for name in ("backbone", "gate_backbone")}
+        exact = {
+            name: spec and spec.model_copy(update={"precision": "float32"})
+            for name, spec in specs.items()
+        }
+        snapshot = self.snapshot.changed(settings=self.settings.model_copy(update=exact))
+        return State.restore(snapshot, self.learner.options.model_dump(mode="json"))
 
     def with_calibration(self, true_class_probabilities: np.ndarray) -> State:
         blob = Blob.of_arrays({"probabilities": np.sort(true_class_probabilities)})

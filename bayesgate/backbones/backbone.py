@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,10 +20,12 @@ from bayesgate.backbones.spec import MAX_IMAGE_SIZE, FeatureSpec
 from bayesgate.errors import ModelError, OptionError, WeightsError
 from bayesgate.runtime import start_keras
 from bayesgate.storage.blob import Blob
-from bayesgate.training.devices import alone
+from bayesgate.training.devices import alone, has_gpus, replica_count
 
 if TYPE_CHECKING:
+    from bayesgate.backbones.litert.extractor import Extractor
     from bayesgate.backbones.network import Network
+    from bayesgate.storage.knowledge import Arrays
 
 _NETWORKS_KEPT = 3
 _SMALLEST_IMAGE = {"vgg16": 32, "vgg16-early": 32, "inception-resnet-v2": 75}
@@ -46,8 +50,24 @@ class Backbone:
 
     @functools.cached_property
     def network(self) -> Network:
+        """The Keras network, which can be cut, trained and exported."""
+        if self.spec.fast:
+            raise OptionError(
+                "a fast model's backbone is frozen in 8 bits, so none of its layers can be "
+                "trained; make the model without --fast"
+            )
         with _building, alone():  # a worker whose cache is warm may never load it
             return _network(self)
+
+    @functools.cached_property
+    def _extractor(self) -> Extractor:
+        with _building:
+            return _extractor(self)
+
+    def made_fast(self) -> Backbone:
+        if not self.spec.is_transformer:
+            raise OptionError(f"--fast needs a transformer as the backbone, not {self.name}")
+        return Backbone(self.spec.model_copy(update={"precision": "int8"}), self.weights)
 
     @property
     def depth(self) -> int:
@@ -60,7 +80,11 @@ class Backbone:
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """Pooled features (images, dimensions) of uint8 pixels (images, size, size, 3)."""
-        (features,) = self.network.trunk([self.depth])(pixels)[self.depth]
+        spec = self.spec
+        if spec.fast or (spec.is_transformer and replica_count() == 1 and not has_gpus(1)):
+            features = self._extractor(pixels)
+        else:
+            (features,) = self.network.trunk([self.depth])(pixels)[self.depth]
         if not np.isfinite(features).all():
             raise WeightsError(f"the backbone {self.name} gives features that are not finite")
         return features
@@ -68,13 +92,26 @@ class Backbone:
 
 @functools.lru_cache(_NETWORKS_KEPT)
 def _network(backbone: Backbone) -> Network:
-    spec = backbone.spec
-    try:
-        arrays = backbone.weights.read() if backbone.weights else checkpoints.hub_checkpoint(spec)
+    with _checkpoint(backbone) as arrays:
         start_keras()
         from bayesgate.backbones.network import build_network
 
-        return build_network(spec, arrays)
+        return build_network(backbone.spec, arrays)
+
+
+@functools.lru_cache(_NETWORKS_KEPT)
+def _extractor(backbone: Backbone) -> Extractor:
+    from bayesgate.backbones.litert.extractor import Extractor
+
+    with _checkpoint(backbone) as arrays:
+        return Extractor(backbone.spec, arrays)
+
+
+@contextmanager
+def _checkpoint(backbone: Backbone) -> Iterator[Arrays]:
+    spec = backbone.spec
+    try:
+        yield backbone.weights.read() if backbone.weights else checkpoints.hub_checkpoint(spec)
     except (ModelError, SafetensorError, KeyError, ValueError, ZeroDivisionError) as error:
         cause = str(error).split("\n")[0]
         raise WeightsError(f"the weights of {spec.name} do not fit it: {cause}") from error

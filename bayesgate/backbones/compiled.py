@@ -1,6 +1,5 @@
 """Turns functions written in keras.ops into compiled ones on NumPy arrays."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from bayesgate.backbones.spec import FeatureSpec
+from bayesgate.runtime import usable_cores
 from bayesgate.training.devices import replica_count
 from bayesgate.training.sharding import divide_among_workers, spread
 
@@ -59,10 +59,10 @@ class FixedBatches:
     def __init__(self, function: Callable[[Any], Any], spec: FeatureSpec) -> None:
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         budget = _GPU_BATCH_PIXELS if on_gpu else _CPU_BATCH_PIXELS
-        xla = spec.pooling == "class+mean-token"  # it speeds transformers up, and slows CNNs down
+        xla = spec.is_transformer  # it speeds transformers up, and slows CNNs down
         fitting = min(max(budget // spec.image_size**2, 1 if xla else _SMALLEST_BATCH), _MAX_BATCH)
         self._batch = 1 << (fitting.bit_length() - 1)  # a power of two divides the chunks evenly
-        self._streams = 1 if on_gpu else min(os.cpu_count() or 1, _MAX_STREAMS)
+        self._streams = 1 if on_gpu else min(usable_cores(), _MAX_STREAMS)
         self._run = compiled(function, xla)
         self._run_on_replicas = spread(function)
 

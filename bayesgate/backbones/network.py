@@ -13,6 +13,7 @@ from bayesgate.backbones.convolutional import convolutional_graph
 from bayesgate.backbones.graph import INPUT, Graph, Step
 from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.backbones.transformer import build_transformer, starts_block
+from bayesgate.backbones.transformer_weights import read_transformer
 from bayesgate.backbones.weights import load_weights
 from bayesgate.errors import OptionError
 from bayesgate.storage.knowledge import Arrays
@@ -154,10 +155,9 @@ class Network:
 
 
 def build_network(spec: FeatureSpec, checkpoint: Arrays) -> Network:
-    if spec.pooling == "class+mean-token":
+    if spec.is_transformer:
         images = keras.Input((spec.image_size, spec.image_size, 3))
-        config = {**spec.architecture, "model_type": spec.family}
-        model = keras.Model(images, build_transformer(images, config, checkpoint))
+        model = keras.Model(images, build_transformer(images, read_transformer(spec, checkpoint)))
         return Network(spec, Graph.of(model), starts_block)
     graph = convolutional_graph(spec, checkpoint)
     pool = layers.Flatten() if spec.pooling == "flatten" else layers.GlobalAveragePooling2D()

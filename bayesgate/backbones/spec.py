@@ -28,7 +28,15 @@ class FeatureSpec(pydantic.BaseModel):
     std: tuple[float, float, float]
     channels: Literal["rgb", "bgr"] = "rgb"
     pooling: Literal["class+mean-token", "average", "flatten"]
-    precision: Literal["float32"] = "float32"
+    precision: Literal["float32", "int8"] = "float32"
+
+    @property
+    def is_transformer(self) -> bool:
+        return self.pooling == "class+mean-token"
+
+    @property
+    def fast(self) -> bool:
+        return self.precision == "int8"
 
     def key(self) -> str:
         """A digest of what decides the features, wherever the weights came from."""

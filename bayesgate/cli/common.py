@@ -61,7 +61,7 @@ task_options = _together(
     devices_option,
 )
 # Keywords of `open_or_create`.
-MODEL_SETTINGS = ("method", "backbone", "gate_backbone", "image_size", "seed", "options")
+MODEL_SETTINGS = ("method", "backbone", "gate_backbone", "image_size", "fast", "seed", "options")
 model_options = _together(
     click.option("--method", metavar="M", help="For a new model. [default: bayesgate]"),
     click.option(
@@ -69,6 +69,9 @@ model_options = _together(
     ),
     click.option("--gate-backbone", metavar="B", help="Another backbone for the gate."),
     click.option("--image-size", type=int, metavar="N", help="Pixels. [default: the backbone's]"),
+    click.option(
+        "--fast", is_flag=True, default=None, help="Run the backbone in 8 bits, on the CPU."
+    ),
     click.option("--seed", type=int, metavar="S", help="[default: 0]"),
     set_option,
 )
@@ -105,13 +108,15 @@ def _refuse_contradictions(model: Classifier, given: Mapping[str, Any]) -> None:
     for name in ("method", "image_size", "seed"):
         if given.get(name, info[name]) != info[name]:
             raise _contradiction(name, info[name], given[name])
+    if given.get("fast") and not info["fast"]:
+        raise ModelError("the model was made without --fast; leave it out, or make a new model")
     for name in ("backbone", "gate_backbone"):
         if name not in given:
             continue
         stored = getattr(learner, name)
         wanted = open_backbone(given[name])
-        at_size = wanted.spec.model_copy(update={"image_size": stored.spec.image_size})
-        if at_size.key() != stored.key:
+        unsaid = stored.spec.model_dump(include={"image_size", "precision"})
+        if wanted.spec.model_copy(update=unsaid).key() != stored.key:
             other = f"{given[name]}, whose weights differ" if wanted.name == stored.name else None
             raise _contradiction(name, stored.name, other or given[name])
 

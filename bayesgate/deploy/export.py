@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from bayesgate.classifier import Classifier, PathLike
-from bayesgate.errors import ModelError, OptionError
+from bayesgate.errors import ModelError, OptionError, warn
 from bayesgate.runtime import native_output_muted, start_keras
 from bayesgate.stored import load
 
@@ -16,6 +16,9 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmode
     target = Path(out)
     if os.path.lexists(target):
         raise ModelError(f"{target} exists; export does not overwrite")
+    if state.settings.backbone.fast:
+        warn("a fast model is exported at full precision, so its answers will differ a little")
+        state = state.at_full_precision()
     build_graph = getattr(state.predictor, "graph", None)
     if build_graph is None:
         raise ModelError(f"models of the method {state.settings.method} cannot be exported")

@@ -19,4 +19,4 @@ _CONVOLUTIONAL = Constants(prior_images=500, power=22, spread=0.25, reach=1.5)
 
 
 def constants_for(spec: FeatureSpec) -> Constants:
-    return _TRANSFORMERS if spec.pooling == "class+mean-token" else _CONVOLUTIONAL
+    return _TRANSFORMERS if spec.is_transformer else _CONVOLUTIONAL

@@ -46,6 +46,7 @@ class Settings(_Record):
         return {
             "method": self.method,
             "image size": self.backbone.image_size,
+            "fast": self.backbone.fast,
             "backbone": identity(self.backbone),
             "gate backbone": identity(self.gate_backbone),
             "seed": self.seed,
@@ -149,6 +150,7 @@ class Manifest(_Record):
             "backbone": settings.backbone.name,
             "image_size": settings.backbone.image_size,
             "gate_backbone": settings.gate_backbone and settings.gate_backbone.name,
+            "fast": settings.backbone.fast,
             "seed": settings.seed,
             "options": settings.options,
             "features": settings.backbone.model_dump(mode="json"),

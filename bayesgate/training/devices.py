@@ -49,7 +49,7 @@ def use_devices(devices: str = "auto") -> Iterator[None]:
         with _as_worker():
             yield
     else:
-        mirrored = devices == "mirrored" or (devices == "auto" and _has_several_gpus())
+        mirrored = devices == "mirrored" or (devices == "auto" and has_gpus(2))
         with _using(_Choice(_mirrored_strategy() if mirrored else None)):
             yield
 
@@ -130,10 +130,13 @@ def _mirrored_strategy() -> Any:
 
 
 @functools.cache
-def _has_several_gpus() -> bool:
-    if len(list(Path("/dev").glob("nvidia[0-9]*"))) < 2:  # spares the others TensorFlow's import
+def has_gpus(count: int) -> bool:
+    """Whether TensorFlow sees so many. Without their device files, it is not even imported."""
+    devices = Path("/dev")
+    unnumbered = any((devices / name).exists() for name in ("dxg", "kfd"))  # WSL's and AMD's
+    if not unnumbered and len(list(devices.glob("nvidia[0-9]*"))) < count:
         return False
     start_keras()
     import tensorflow as tf
 
-    return len(tf.config.get_visible_devices("GPU")) > 1
+    return len(tf.config.get_visible_devices("GPU")) >= count

@@ -1,0 +1,76 @@
+"""Runs a transformer's encoder on many images, or on one, with every core."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from queue import SimpleQueue
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from bayesgate.backbones.litert.encoder import write_encoder
+from bayesgate.backbones.spec import FeatureSpec
+from bayesgate.backbones.transformer_weights import read_transformer
+from bayesgate.runtime import native_output_muted, usable_cores
+from bayesgate.storage.knowledge import Arrays
+
+_MAX_STREAMS = 4  # each holds a copy of the weights
+_MAX_THREADS = 8  # on one image; more only wait for each other
+
+
+class Extractor:
+    """Each image runs alone, so its features do not depend on its neighbours. Thread-safe.
+
+    Cores do most when each has an image of its own, and answer soonest when they share one.
+    """
+
+    def __init__(self, spec: FeatureSpec, checkpoint: Arrays) -> None:
+        self._model = write_encoder(read_transformer(spec, checkpoint), spec.fast)
+        self._patch = int(spec.architecture["patch_size"])
+        self._mean, self._std = np.array([spec.mean, spec.std], "float32")
+        self._cores = usable_cores()
+        self._streams = min(self._cores, _MAX_STREAMS)
+        self._lock = threading.Lock()
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        with self._lock:
+            if len(pixels) < self._streams:
+                return np.stack([self._features(self._shared, image) for image in pixels])
+            idle = self._idle
+
+            def on_idle_stream(image: np.ndarray) -> np.ndarray:
+                interpreter = idle.get()
+                try:
+                    return self._features(interpreter, image)
+                finally:
+                    idle.put(interpreter)
+
+            with ThreadPoolExecutor(self._streams) as streams:
+                return np.stack(list(streams.map(on_idle_stream, pixels)))
+
+    @cached_property
+    def _shared(self) -> Interpreter:
+        return self._interpreter(self._cores)
+
+    @cached_property
+    def _idle(self) -> SimpleQueue[Interpreter]:
+        idle: SimpleQueue[Interpreter] = SimpleQueue()
+        for _ in range(self._streams):
+            idle.put(self._interpreter(self._cores // self._streams))
+        return idle
+
+    def _interpreter(self, threads: int) -> Interpreter:
+        interpreter = Interpreter(model_content=self._model, num_threads=min(threads, _MAX_THREADS))
+        with native_output_muted():
+            interpreter.allocate_tensors()
+        return interpreter
+
+    def _features(self, interpreter: Interpreter, image: np.ndarray) -> np.ndarray:
+        side = len(image) // self._patch
+        normalised = image * (1 / 255 / self._std) - self._mean / self._std
+        grid = normalised.reshape(side, self._patch, side, -1).swapaxes(1, 2)
+        patches = np.pad(grid.reshape(side * side, -1), [(1, 0), (0, 0)])
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], patches)
+        interpreter.invoke()
+        tokens = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+        return np.concatenate([tokens[0], tokens[1:].mean(axis=0)])

@@ -1,0 +1,93 @@
+"""Writes a LiteRT model an operation at a time.
+
+TensorFlow's converter would take 20 s at each start, and its rounding of weights may change from
+one version to the next, which the features of a stored model must not.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+_TYPES = {
+    "float32": schema.TensorType.FLOAT32,
+    "int32": schema.TensorType.INT32,
+    "int8": schema.TensorType.INT8,
+}
+_SCHEMA_VERSION = 3
+_ROOM_FOR_STRUCTURE = 2**22  # bytes beside the weights
+
+
+class LiteGraph:
+    """Tensors are known by number. All are float32, except some constants."""
+
+    def __init__(self) -> None:
+        self._tensors: list[Any] = []
+        self._buffers = [schema.BufferT()]  # the first stays empty, by the format's rule
+        self._operators: list[Any] = []
+        self._codes: dict[int, int] = {}
+
+    def shape(self, tensor: int) -> tuple[int, ...]:
+        return tuple(self._tensors[tensor].shape)
+
+    def variable(self, shape: Sequence[int]) -> int:
+        self._tensors.append(schema.TensorT(shape=list(shape), type=_TYPES["float32"]))
+        return len(self._tensors) - 1
+
+    def constant(self, values: Any, dtype: str = "float32") -> int:
+        array = np.ascontiguousarray(values, dtype)
+        self._buffers.append(schema.BufferT(data=array.reshape(-1).view("uint8")))
+        number = self.variable(array.shape)
+        self._tensors[number].type = _TYPES[dtype]
+        self._tensors[number].buffer = len(self._buffers) - 1
+        return number
+
+    def int8_constant(self, matrix: np.ndarray) -> int:
+        """`matrix` rounded to 8 bits, with a scale for each row."""
+        scales = np.maximum(np.abs(matrix).max(axis=1), 1e-20) / 127
+        number = self.constant(np.rint(matrix / scales[:, None]), "int8")
+        self._tensors[number].quantization = schema.QuantizationParametersT(
+            scale=scales.astype("float32"), zeroPoint=np.zeros(len(scales), "int64")
+        )
+        return number
+
+    def apply(
+        self,
+        operation: str,
+        inputs: Sequence[int],
+        shape: Sequence[int] | None = None,
+        options: Any = None,
+    ) -> int:
+        """The output of a builtin operation; its shape is the first input's unless given."""
+        output = self.variable(shape or self.shape(inputs[0]))
+        code = getattr(schema.BuiltinOperator, operation)
+        kind = type(options).__name__.removesuffix("T") if options else "NONE"
+        self._operators.append(
+            schema.OperatorT(
+                opcodeIndex=self._codes.setdefault(code, len(self._codes)),
+                inputs=list(inputs),
+                outputs=[output],
+                builtinOptionsType=getattr(schema.BuiltinOptions, kind),
+                builtinOptions=options,
+            )
+        )
+        return output
+
+    def serialise(self, first: int, last: int) -> bytes:
+        """The model from the tensor `first` to the tensor `last`."""
+        placeholder = schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
+        model = schema.ModelT(
+            version=_SCHEMA_VERSION,
+            operatorCodes=[
+                schema.OperatorCodeT(deprecatedBuiltinCode=min(code, placeholder), builtinCode=code)
+                for code in self._codes
+            ],
+            subgraphs=[schema.SubGraphT(self._tensors, [first], [last], self._operators)],
+            buffers=self._buffers,
+        )
+        weights = sum(len(buffer.data) for buffer in self._buffers[1:])
+        builder = flatbuffers.Builder(weights + _ROOM_FOR_STRUCTURE)
+        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+        return bytes(memoryview(builder.Bytes)[builder.Head() :])
