@@ -9,7 +9,7 @@ from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.cache import FeatureCache
 from bayesgate.backbones.images import CHUNK, Images
 from bayesgate.data.labelled import LabelledImages
-from bayesgate.data.labels import check_class_count, look_alike_labels
+from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import DataError, warn
 from bayesgate.learner import Lesson
 from bayesgate.progress import progress_bar
@@ -50,9 +50,7 @@ def take_in(
 
     classes = sorted_labels(labels[row] for row in readable)
     position = {label: index for index, label in enumerate(classes)}
-    for group in look_alike_labels([*classes, *knowledge.classes]):
-        if position.keys() & group:
-            warn(f"the class names {group} differ only in case or spacing, and are kept apart")
+    warn_of_look_alikes(classes, knowledge.classes)
     for task in knowledge.tasks:
         if task.data_digest == data_digest:
             warn(f"these images were already learned as the task {task.name!r}; they count twice")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayesgate.answering import Row
 from bayesgate.classifier import Classifier, PathLike
-from bayesgate.data.labels import check_class_count, look_alike_labels
+from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import ModelError, warn
 from bayesgate.state import State
 from bayesgate.storage.folder import ModelFolder
@@ -94,6 +94,5 @@ def merge(*models: PathLike | Classifier) -> Classifier:
     blobs = [blob for state in states for blob in state.snapshot.blobs.values()]
     merged = State(first.snapshot.changed(blobs, tasks=tuple(tasks.values())), first.learner)
     check_class_count(len(merged.knowledge.classes))
-    for group in look_alike_labels(merged.knowledge.classes):
-        warn(f"the class names {group} differ only in case or spacing, and are kept apart")
+    warn_of_look_alikes(merged.knowledge.classes)
     return Classifier._of(merged, dict(loaded[0]._saved))

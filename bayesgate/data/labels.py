@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
 
-from bayesgate.errors import DataError
+from bayesgate.errors import DataError, warn
 
 Label = str | int
 
@@ -43,6 +43,12 @@ def look_alike_labels(labels: Iterable[Label]) -> list[list[str]]:
     for label in sorted({label for label in labels if isinstance(label, str)}):
         groups[_SPACING.sub("", unicodedata.normalize("NFKC", label).casefold())].append(label)
     return [group for group in groups.values() if len(group) > 1]
+
+
+def warn_of_look_alikes(new: Collection[Label], known: Iterable[Label] = ()) -> None:
+    for group in look_alike_labels([*new, *known]):
+        if any(name in new for name in group):
+            warn(f"the class names {group} differ only in case or spacing, and are kept apart")
 
 
 def _clean(label: Any, index: int) -> Label:
