@@ -1,9 +1,13 @@
 """What `learn` reports."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from bayesgate.data.labels import Label
+if TYPE_CHECKING:
+    from bayesgate.data.labels import Label
 
 _NAMES_SHOWN = 8
 

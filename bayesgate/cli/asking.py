@@ -112,10 +112,10 @@ def evaluate(
 def info(model: str, style: str) -> None:
     """Show MODEL's settings and tasks."""
     from bayesgate.storage.folder import ModelFolder
-    from bayesgate.storage.snapshot import Snapshot
     from bayesgate.summary import listed
 
-    about = Snapshot(*ModelFolder(model).open()).describe()
+    manifest, blobs = ModelFolder(model).open()
+    about = manifest.describe(blobs.values())
     if style == "json":
         return print_json(about)
     features = about["features"]

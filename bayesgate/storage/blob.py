@@ -1,4 +1,6 @@
-"""An immutable file of arrays, known by its SHA-256."""
+"""An immutable file of arrays, known by its SHA-256. NumPy is imported late, for `info`'s sake."""
+
+from __future__ import annotations
 
 import hashlib
 import os
@@ -8,13 +10,14 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Self
-
-import numpy as np
-import safetensors.numpy
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from bayesgate.errors import ModelError
-from bayesgate.storage.knowledge import Arrays
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from bayesgate.storage.knowledge import Arrays
 
 _CHUNK_BYTES = 1 << 24
 
@@ -40,6 +43,9 @@ class Blob:
 
     @classmethod
     def of_arrays(cls, arrays: Arrays) -> Self:
+        import numpy as np
+        import safetensors.numpy
+
         # safetensors writes an array's memory as it lies, whatever its strides.
         plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         return cls.of_bytes(safetensors.numpy.save(plain))
@@ -71,6 +77,8 @@ class Blob:
             pass
 
     def read(self) -> dict[str, np.ndarray]:
+        import safetensors.numpy
+
         try:
             return safetensors.numpy.load(b"".join(self.chunks()))
         except (safetensors.SafetensorError, KeyError) as error:

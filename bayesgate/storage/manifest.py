@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -9,6 +10,7 @@ from pydantic import Field, JsonValue, PositiveInt, StrictInt, StrictStr
 
 from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.errors import ModelError
+from bayesgate.storage.blob import Blob
 
 FORMAT = "bayesgate-model"
 FORMAT_VERSION = 1
@@ -134,7 +136,7 @@ class Manifest(_Record):
             return self.model_copy(update={"calibration": None})
         return self
 
-    def describe(self, size: int) -> dict[str, Any]:
+    def describe(self, files: Iterable[Blob]) -> dict[str, Any]:
         """What `info` shows."""
         settings = self.settings
         tasks = [
@@ -155,6 +157,6 @@ class Manifest(_Record):
             "options": settings.options,
             "features": settings.backbone.model_dump(mode="json"),
             "calibrated": self.calibration is not None,
-            "bytes": size,
+            "bytes": sum(file.size for file in files),
             "tasks": tasks,
         }

@@ -50,4 +50,4 @@ class Snapshot:
         )
 
     def describe(self) -> dict[str, Any]:
-        return self.manifest.describe(sum(blob.size for blob in self.blobs.values()))
+        return self.manifest.describe(self.blobs.values())

@@ -139,7 +139,7 @@ def test_help_and_info_import_nothing_slow(model):
     script = (
         "import sys; from bayesgate.cli.main import main\n"
         "for arguments in (['--help'], ['info', 'model']): main(arguments, standalone_mode=False)\n"
-        "assert not {'keras', 'tensorflow', 'pandas', 'sklearn', 'scipy'} & set(sys.modules)"
+        "assert not {'keras', 'tensorflow', 'pandas', 'sklearn', 'numpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -152,3 +152,11 @@ def test_a_real_run_prints_no_tensorflow_noise(real_digits, toy_backbone, tmp_pa
     result = subprocess.run([*command, *flags], capture_output=True, text=True, env=clean)
     noise = [line for line in result.stderr.splitlines() if line.strip() and "image" not in line]
     assert (result.returncode, noise) == (0, [])  # progress bars count images
+
+
+def test_fast_is_chosen_once_for_a_model(model):
+    assert "without --fast" in run("learn", model, "high", "--fast", code=1).stderr
+    run("learn", "quick", "low/train", "--fast", "--image-size", 56)
+    run("learn", "quick", "high", "--backbone", "dinov2-small")
+    assert "int8" in run("info", "quick").stdout
+    assert task_names("quick") == ["low", "high"]
