@@ -24,7 +24,8 @@ def test_it_answers_as_when_it_was_written(folder, real_digits):
     probabilities = model.predict_proba(
         real_digits.images[expected["digits"]], task=expected.get("task")
     )
-    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-3)
+    tolerance = 0.02 if model.info()["fast"] else 1e-3  # processors may round to other 8 bits
+    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=tolerance)
 
 
 def test_the_default_method_keeps_its_calibration_and_goes_on_learning(real_digits, small_model):
