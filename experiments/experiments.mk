@@ -1,10 +1,11 @@
 # PROFILE is full, quick or thesis. ARGS goes to `python -m experiments run`: see docs/experiments.md.
 CONFIGS := experiments/configs
+PEERS ?= .venv-peers
 RUN = $(PYTHON) -m experiments run --profile $(PROFILE) $(ARGS)
 CIFAR_TARGETS := $(foreach count,2 5 10 20 50,experiment-cifar100-$(count)tasks)
 
 .PHONY: $(CIFAR_TARGETS) experiment-cifar100 experiment-domains experiment-resolution \
-	experiment-layer-sharing experiment-baselines notebooks figures
+	experiment-layer-sharing experiment-baselines benchmark notebooks figures
 
 experiment-cifar100-2tasks: ## CIFAR-100 in 2 tasks: bayesgate, AutExp, BayExp and AutBay
 experiment-cifar100-5tasks: ## The same in 5 tasks
@@ -28,6 +29,14 @@ experiment-layer-sharing: install ## How many ResNet-50 layers to share (the sli
 
 experiment-baselines: install ## iCaRL and the other comparison methods, beside ours
 	$(RUN) $(sort $(wildcard $(CONFIGS)/baselines*.yaml))
+
+benchmark: install $(PEERS)/.installed ## Speed and memory beside Avalanche and plain PyTorch
+	$(PYTHON) -m experiments.benchmarks.peers $(PEERS)/bin/python $(ARGS)
+
+$(PEERS)/.installed: experiments/benchmarks/peers/requirements.txt
+	python3 -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 notebooks: install ## Execute every notebook; the files stay without outputs
 	$(PYTHON) -m jupyter execute $(wildcard notebooks/*.ipynb)

@@ -1,4 +1,4 @@
-"""The default method's accuracy, calibration, novelty and size, with its defaults."""
+"""The default method's accuracy, calibration, novelty and size, with and without --fast."""
 
 import tempfile
 from collections import Counter
@@ -10,14 +10,15 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from bayesgate import Classifier
-from experiments.benchmarks.thesis_data import cifar_quick, domains, print_header, print_row, taught
+from experiments.benchmarks.data import cifar_quick, domains, taught
+from experiments.benchmarks.measuring import print_header, print_row
 from experiments.tasks import TaskData, joined
 
 RARE_IMAGES = 5
 
 
-def accuracy(name: str, tasks: Sequence[TaskData]) -> Classifier:
-    model = taught(Classifier(), tasks)
+def accuracy(name: str, tasks: Sequence[TaskData], fast: bool = False) -> Classifier:
+    model = taught(Classifier(fast=fast), tasks)
     result = model.evaluate(joined([task.test for task in tasks]))
     print_row(f"{name}: accuracy", f"{result['accuracy']:.1%}")
     print_row(f"{name}: right task", f"{result['task_accuracy']:.1%}")
@@ -92,8 +93,10 @@ def main() -> None:
     print_header("figure", "measured")
     tasks = domains()
     accuracy("six domains", tasks)
+    accuracy("six domains, --fast", tasks, fast=True)
     unlearned_domains(tasks)
     tasks = cifar_quick(20)
+    accuracy("CIFAR quick, --fast", tasks, fast=True)
     model = accuracy("CIFAR quick", tasks)
     rare_classes(tasks)
     unlearned_classes(tasks)

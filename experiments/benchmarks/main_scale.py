@@ -1,35 +1,17 @@
 """How time and memory grow with the number of images, and time with the number of tasks."""
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import bayesgate
-from experiments.benchmarks.main_speed import seconds
-from experiments.benchmarks.thesis_data import print_header, print_row
+from experiments.benchmarks.measuring import print_header, print_row, seconds, seconds_and_megabytes
 from experiments.datasets.load import load_dataset
 
 SIZES = (2_000, 20_000)
 TASKS, CLASSES_A_TASK, IMAGES_A_CLASS = 200, 5, 10
-
-
-def measured(*arguments: object, cache: Path) -> tuple[float, float]:
-    """The seconds and peak megabytes of one command."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "bayesgate", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        env={**os.environ, "BAYESGATE_CACHE": str(cache)},
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"bayesgate {arguments[0]} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def images(folder: Path, rows: list[str]) -> None:
@@ -42,7 +24,8 @@ def images(folder: Path, rows: list[str]) -> None:
             "predict": ["--format", "csv", "--no-cache"],
         }
         for name, flags in commands.items():
-            taken, peak = measured(name, model, table, *flags, cache=folder / f"cache-{size}")
+            command = [sys.executable, "-m", "bayesgate", name, model, table, *flags]
+            taken, peak = seconds_and_megabytes(command, folder / f"cache-{size}")
             print_row(name, size, f"{taken:.1f}", f"{peak:.0f}")
 
 

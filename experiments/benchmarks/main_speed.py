@@ -2,11 +2,9 @@
 
 import functools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from unittest.mock import patch
 
@@ -15,19 +13,10 @@ import numpy as np
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
 from bayesgate.backbones.images import Images
-from experiments.benchmarks.thesis_data import domains, print_header, print_row
+from experiments.benchmarks.data import domains
+from experiments.benchmarks.measuring import median_seconds, print_header, print_row, seconds
 
 ROUNDS = 2
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    return statistics.median(seconds(work) for _ in range(repeats))
 
 
 def command(*arguments: str) -> Callable[[], object]:

@@ -3,7 +3,8 @@
 import argparse
 
 from bayesgate import Classifier
-from experiments.benchmarks.thesis_data import cifar_quick, domains, print_header, print_row, taught
+from experiments.benchmarks.data import cifar_quick, domains, taught
+from experiments.benchmarks.measuring import print_header, print_row
 from experiments.tasks import TaskData, as_one_task
 from experiments.timing import stopwatch
 

@@ -3,7 +3,8 @@
 import argparse
 
 from bayesgate import Classifier
-from experiments.benchmarks.thesis_data import domains, print_header, print_row
+from experiments.benchmarks.data import domains
+from experiments.benchmarks.measuring import print_header, print_row
 from experiments.timing import stopwatch
 
 

@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import bayesgate
-from experiments.benchmarks.thesis_data import cifar_quick, print_header, print_row, taught
+from experiments.benchmarks.data import cifar_quick, taught
+from experiments.benchmarks.measuring import print_header, print_row
 
 _BACKBONE, _IMAGE_SIZE, _CUT = "resnet18", 32, 19  # 9.4 MB an expert
 _IMAGES_A_CLASS = 4

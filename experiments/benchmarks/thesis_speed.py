@@ -22,7 +22,8 @@ from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.images import Images
 from bayesgate.experts.expert import Expert
 from bayesgate.methods.gated_predictor import BAYESIAN
-from experiments.benchmarks.thesis_data import cifar_quick, print_header, print_row, taught
+from experiments.benchmarks.data import cifar_quick, taught
+from experiments.benchmarks.measuring import print_header, print_row
 from experiments.tasks import as_one_task
 from experiments.timing import stopwatch
 

@@ -6,7 +6,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from bayesgate import Classifier
-from experiments.benchmarks.thesis_data import domains, print_header, print_row, taught
+from experiments.benchmarks.data import domains, taught
+from experiments.benchmarks.measuring import print_header, print_row
 
 
 def main() -> None:

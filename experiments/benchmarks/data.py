@@ -1,4 +1,4 @@
-"""The data and the steps that the thesis benchmarks share."""
+"""The tasks that the benchmarks learn."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,12 +28,3 @@ def taught(model: Classifier, tasks: Sequence[TaskData], cut: int | None = None)
     for task in tasks:
         model.learn(task.train, task=task.name, shared_layers=cut)
     return model
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*names: str) -> None:
-    print_row(*names)
-    print_row(*["---"] * len(names))

@@ -1,0 +1,1 @@
+"""bayesgate against its alternatives: `make benchmark`."""
