@@ -1,7 +1,9 @@
-"""A transformer's encoder for one image, in operations that LiteRT hands to XNNPACK whole.
+"""A transformer's encoder for one image, in operations that LiteRT hands to XNNPACK.
 
 The tests compare its features with those of the Keras network.
 """
+
+import math
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -9,22 +11,34 @@ from ai_edge_litert import schema_py_generated as schema
 from bayesgate.backbones.litert.graph import LiteGraph
 from bayesgate.backbones.transformer_weights import Affine, Block, TransformerWeights
 
+_LEAST_SIDE_TO_SAMPLE = 16  # patches; a sample of a smaller grid gives too rough a mean
 
-def write_encoder(weights: TransformerWeights, int8: bool) -> bytes:
+
+def write_encoder(weights: TransformerWeights, fast: bool) -> bytes:
     """From normalised patches (tokens, values), the first of them zero, to tokens (tokens, width).
 
-    With `int8`, the blocks' dense layers multiply 8-bit weights by inputs rounded token by token.
+    With `fast`, the blocks' dense layers multiply 8-bit weights by inputs rounded token by token,
+    and the last block finishes only a sample of the patches, since only their mean is wanted.
     """
-    graph = _Encoder(weights, int8)
+    graph = _Encoder(weights, int8=fast)
     kernel, bias = weights.patches
     matrix = kernel.reshape(-1, len(bias))
     positions = np.vstack([weights.positions[:1], weights.positions[1:] + bias])
     patches = graph.variable((len(positions), len(matrix)))
     tokens = graph.dense(patches, Affine(matrix, np.zeros_like(bias)), exact=True)
     tokens = graph.add(tokens, graph.constant(positions))
-    for block in weights.blocks:
+    for block in weights.blocks[:-1]:
         tokens = graph.block(tokens, block)
+    side = math.isqrt(len(positions) - 1)
+    sample = _sampled_tokens(side) if fast and side >= _LEAST_SIDE_TO_SAMPLE else None
+    tokens = graph.block(tokens, weights.blocks[-1], sample)
     return graph.serialise(patches, graph.norm(tokens, weights.final_norm))
+
+
+def _sampled_tokens(side: int) -> np.ndarray:
+    """The class token and a fifth of the patches, a knight's move apart to cover the image."""
+    rows, columns = np.indices((side, side))
+    return np.append(0, 1 + np.flatnonzero((2 * rows + columns) % 5 == 0))
 
 
 class _Encoder(LiteGraph):
@@ -32,29 +46,33 @@ class _Encoder(LiteGraph):
         super().__init__()
         self._heads, self._epsilon, self._int8 = weights.heads, weights.epsilon, int8
 
-    def block(self, tokens: int, block: Block) -> int:
-        mixed = self.attention(self.norm(tokens, block.norm1), block)
+    def block(self, tokens: int, block: Block, sample: np.ndarray | None = None) -> int:
+        """The next state of all tokens, or of those in `sample`, which still attend to all."""
+        asking = context = self.norm(tokens, block.norm1)
+        if sample is not None:
+            tokens, asking = self.rows(tokens, sample), self.rows(context, sample)
+        mixed = self.attention(asking, context, block)
         tokens = self.add(tokens, self.dense(mixed, block.projection))
         hidden = self.dense(self.norm(tokens, block.norm2), block.expand)
         hidden = self.apply("GELU", [hidden], options=schema.GeluOptionsT(approximate=False))
         return self.add(tokens, self.dense(hidden, block.contract))
 
-    def attention(self, tokens: int, block: Block) -> int:
-        count, width = self.shape(tokens)
-        by_head = (count, self._heads, width // self._heads)
-        queries, keys, values = (
-            self.swap_axes(self.reshape(self.dense(tokens, part), by_head))
-            for part in (block.query, block.key, block.value)
-        )
-        pairs = (self._heads, count, count)
+    def attention(self, asking: int, context: int, block: Block) -> int:
+        queries = self.by_head(self.dense(asking, block.query))
+        keys, values = (self.by_head(self.dense(context, p)) for p in (block.key, block.value))
+        pairs = (self._heads, self.shape(asking)[0], self.shape(context)[0])
         logits = self.apply(
             "BATCH_MATMUL", [queries, keys], pairs, schema.BatchMatMulOptionsT(adjY=True)
         )
         shares = self.apply("SOFTMAX", [logits], options=schema.SoftmaxOptionsT(beta=1.0))
         mixed = self.apply(
-            "BATCH_MATMUL", [shares, values], self.shape(values), schema.BatchMatMulOptionsT()
+            "BATCH_MATMUL", [shares, values], self.shape(queries), schema.BatchMatMulOptionsT()
         )
-        return self.reshape(self.swap_axes(mixed), (count, width))
+        return self.reshape(self.swap_axes(mixed), self.shape(asking))
+
+    def by_head(self, tokens: int) -> int:
+        count, width = self.shape(tokens)
+        return self.swap_axes(self.reshape(tokens, (count, self._heads, width // self._heads)))
 
     def dense(self, inputs: int, layer: Affine, exact: bool = False) -> int:
         count, width = self.shape(inputs)
@@ -86,6 +104,11 @@ class _Encoder(LiteGraph):
 
     def multiply(self, left: int, right: int) -> int:
         return self.apply("MUL", [left, right], options=schema.MulOptionsT())
+
+    def rows(self, tokens: int, chosen: np.ndarray) -> int:
+        inputs = [tokens, self.constant(chosen, "int32")]
+        shape = (len(chosen), self.shape(tokens)[1])
+        return self.apply("GATHER", inputs, shape, schema.GatherOptionsT())
 
     def reshape(self, tensor: int, shape: tuple[int, ...]) -> int:
         return self.apply("RESHAPE", [tensor, self.constant(shape, "int32")], shape)
