@@ -14,6 +14,7 @@ def main() -> None:
         "cifar100-accuracy": figures.accuracy_curves(*cifar),
         "cifar100-inference": figures.inference_curves(*cifar),
         "domains-accuracy": figures.accuracy_curves(*committed("domains")),
+        "resolution-accuracy": figures.accuracy_curves(*committed("resolution")),
     }
     figures.save(drawn, FIGURES)
 
