@@ -100,6 +100,12 @@ class State:
         return self.snapshot.manifest.settings
 
     @property
+    def whole_settings(self) -> Settings:
+        """`settings` with the defaults of options that are newer than the model."""
+        options = self.learner.options_type.parse(self.settings.options)
+        return self.settings.model_copy(update={"options": options.model_dump(mode="json")})
+
+    @property
     def predictor(self) -> Predictor:
         if not self.knowledge.tasks:
             raise ModelError("the model has learned no task yet")

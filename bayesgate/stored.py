@@ -73,7 +73,7 @@ def merge(*models: PathLike | Classifier) -> Classifier:
     tasks = {task.name: task for task in first.snapshot.manifest.tasks}
     known = first.knowledge
     for state in states[1:]:
-        if difference := first.settings.difference(state.settings):
+        if difference := first.whole_settings.difference(state.whole_settings):
             raise ModelError(f"cannot merge models that differ in {difference}")
         if state.snapshot.manifest.shared != first.snapshot.manifest.shared:
             raise ModelError("cannot merge models whose tasks build on different shared parts")

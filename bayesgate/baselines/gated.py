@@ -10,10 +10,9 @@ from bayesgate.baselines.base import OptionsT
 from bayesgate.baselines.named_tasks import NamedTasks
 from bayesgate.baselines.packnet import PackNet, PackNetOptions
 from bayesgate.baselines.piggyback import Piggyback, PiggybackOptions
-from bayesgate.experts.options import ExpertOptions
 from bayesgate.gates.gaussian_tasks import task_shares
 from bayesgate.learner import Learned, Lesson, Predictor, Scores
-from bayesgate.methods.gaussian import BayesGate
+from bayesgate.methods.gaussian import BayesGate, GaussianOptions
 from bayesgate.storage.knowledge import Knowledge, Task
 
 
@@ -47,7 +46,7 @@ class _BehindGate(NamedTasks[OptionsT]):
 
     @cached_property
     def _gate(self) -> BayesGate:
-        return BayesGate(self.gate_backbone, self.gate_backbone, ExpertOptions(), self.seed)
+        return BayesGate(self.gate_backbone, self.gate_backbone, GaussianOptions(), self.seed)
 
     def learn(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
         learned = super().learn(lesson, knowledge)

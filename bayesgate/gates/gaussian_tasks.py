@@ -32,19 +32,22 @@ def sum_up(
     classes: Sequence[Label], targets: np.ndarray, chunks: Iterable[np.ndarray]
 ) -> ClassSums:
     """The sums of embedded features that come in `chunks`, in bounded memory."""
-
-    def parts() -> Iterator[ClassSums]:
-        rows = itertools.chain.from_iterable(chunks)
-        start = 0
-        while step := list(itertools.islice(rows, _ROWS_A_STEP)):
-            yield ClassSums.of(classes, targets[start : start + len(step)], np.array(step))
-            start += len(step)
-
-    return ClassSums.total(parts())
+    return ClassSums.total(ClassSums.of(classes, *step) for step in in_steps(targets, chunks))
 
 
-def stored_sums(tasks: Iterable[Task]) -> Iterator[ClassSums]:
-    return (ClassSums.restore(task.classes, task.files[SUMS].read()) for task in tasks)
+def in_steps(
+    targets: np.ndarray, chunks: Iterable[np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Targets and their features, in steps large enough for an efficient matrix product."""
+    rows = itertools.chain.from_iterable(chunks)
+    start = 0
+    while step := list(itertools.islice(rows, _ROWS_A_STEP)):
+        yield targets[start : start + len(step)], np.array(step)
+        start += len(step)
+
+
+def stored_sums(tasks: Iterable[Task], file: str = SUMS) -> Iterator[ClassSums]:
+    return (ClassSums.restore(task.classes, task.files[file].read()) for task in tasks)
 
 
 def gate_of(knowledge: Knowledge, backbone: Backbone) -> GaussianGate:

@@ -1,11 +1,13 @@
 """The default method: the Bayesian gate's own class posterior, or a branch where asked for."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from typing import TypeAlias
 
 import numpy as np
+from pydantic import Field
 
 from bayesgate.data.labels import Label
 from bayesgate.data.splits import holdout
@@ -14,7 +16,8 @@ from bayesgate.experts.options import ExpertOptions
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import constants_for
 from bayesgate.gates.gaussian import GaussianGate
-from bayesgate.gates.gaussian_tasks import SUMS, embed, stored_sums, sum_up
+from bayesgate.gates.gaussian_tasks import SUMS, embed, in_steps, stored_sums
+from bayesgate.gates.random_features import WIDE_SUMS, WideGate, widen
 from bayesgate.learner import Learned, Learner, Lesson
 from bayesgate.methods.gaussian_predictor import GaussianPredictor
 from bayesgate.storage.knowledge import Knowledge, Task
@@ -24,15 +27,23 @@ SMALL_CLASS = 5
 _MOST_HELD_OUT = 1000
 _COLLISION_SHARE = 0.1
 
+Sums: TypeAlias = dict[str, ClassSums]  # by the name of their file
 
-class BayesGate(Learner[ExpertOptions]):
-    options_type = ExpertOptions
+
+class GaussianOptions(ExpertOptions):
+    random_features: bool = Field(
+        default=False, description="decide on random features: more accurate, and 35 MB a task"
+    )
+
+
+class BayesGate(Learner[GaussianOptions]):
+    options_type = GaussianOptions
     independent_tasks = True
     takes_shared_layers = True
     takes_gate_backbone = True
 
     # The sums of the tasks last seen, so that the 200th task does not read the other 199 again.
-    _summed: tuple[tuple[tuple[str, tuple[Label, ...]], ...], list[ClassSums]] = ((), [])
+    _summed: tuple[tuple[tuple[str, tuple[Label, ...]], ...], Sums] = ((), {})
 
     def learn(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
         sizes = zip(lesson.classes, np.bincount(lesson.targets), strict=True)
@@ -57,22 +68,29 @@ class BayesGate(Learner[ExpertOptions]):
         kept, held = holdout(lesson.targets, share, self.seed, lesson.groups)
         sums = self._sum_up(lesson, kept)
         if not len(held):
-            return Learned(files={SUMS: sums.arrays()})
+            return Learned(files={file: total.arrays() for file, total in sums.items()})
         features = embed(lesson.images.subset(held).features(self.gate_backbone))
         targets = lesson.targets[held]
-        gate = self._gate([*self._sums_of(knowledge.tasks), sums])
+        gate = self._gate(_added(self._sums_of(knowledge.tasks), sums))
         answers = [gate.classes[column] for column in gate.distances(features).argmin(axis=1)]
         pairs = Counter(zip((lesson.classes[target] for target in targets), answers, strict=True))
-        sums = ClassSums.total([sums, ClassSums.of(lesson.classes, targets, features)])
+        sums = _added(sums, self._sums(lesson, targets, features))
         return Learned(
-            files={SUMS: sums.arrays()},
+            files={file: total.arrays() for file, total in sums.items()},
             held_out_accuracy=sum(pairs[label, label] for label in lesson.classes) / len(held),
             collisions=sorted(_collisions(pairs, knowledge), key=lambda c: -c[2]),
         )
 
-    def _sum_up(self, lesson: Lesson, rows: np.ndarray) -> ClassSums:
+    def _sum_up(self, lesson: Lesson, rows: np.ndarray) -> Sums:
         chunks = lesson.images.subset(rows).iter_features(self.gate_backbone)
-        return sum_up(lesson.classes, lesson.targets[rows], map(embed, chunks))
+        steps = in_steps(lesson.targets[rows], map(embed, chunks))
+        return reduce(_added, (self._sums(lesson, *step) for step in steps))
+
+    def _sums(self, lesson: Lesson, targets: np.ndarray, embedded: np.ndarray) -> Sums:
+        sums = {SUMS: ClassSums.of(lesson.classes, targets, embedded)}
+        if self.options.random_features:
+            sums[WIDE_SUMS] = ClassSums.of(lesson.classes, targets, widen(embedded))
+        return sums
 
     def _with_branch(self, lesson: Lesson, learned: Learned) -> Learned:
         from bayesgate.experts.pool import EXPERT  # these import Keras, which sums do not need
@@ -88,19 +106,27 @@ class BayesGate(Learner[ExpertOptions]):
             notes=[] if accuracy is None else [note],
         )
 
-    def _gate(self, parts: list[ClassSums]) -> GaussianGate:
-        return GaussianGate(ClassSums.total(parts), constants_for(self.gate_backbone.spec))
+    def _gate(self, sums: Sums) -> GaussianGate:
+        constants = constants_for(self.gate_backbone.spec)
+        plain = GaussianGate(sums[SUMS], constants)
+        return WideGate(sums[WIDE_SUMS], constants, plain) if WIDE_SUMS in sums else plain
 
-    def _sums_of(self, tasks: tuple[Task, ...]) -> list[ClassSums]:
-        """The total over `tasks`, as a list that is empty when they are."""
+    def _sums_of(self, tasks: tuple[Task, ...]) -> Sums:
+        """The total over `tasks`, which is empty when they are."""
         keys = tuple((task.files[SUMS].digest, task.classes) for task in tasks)
         known, total = self._summed
         if keys[: len(known)] != known:
-            known, total = (), []
-        if len(keys) > len(known):
-            total = [ClassSums.total(itertools.chain(total, stored_sums(tasks[len(known) :])))]
+            known, total = (), {}
+        if unread := tasks[len(known) :]:
+            files = (SUMS, WIDE_SUMS) if self.options.random_features else (SUMS,)
+            total = _added(total, {f: ClassSums.total(stored_sums(unread, f)) for f in files})
         self._summed = keys, total
         return total
+
+
+def _added(earlier: Sums, later: Sums) -> Sums:
+    """`earlier` may be empty."""
+    return later | {file: ClassSums.total([sums, later[file]]) for file, sums in earlier.items()}
 
 
 def _collisions(

@@ -1,10 +1,11 @@
-"""The default method's accuracy, calibration, novelty and size, with and without --fast."""
+"""The default method's accuracy, calibration, novelty and size, with each of its settings."""
 
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -15,10 +16,11 @@ from experiments.benchmarks.measuring import print_header, print_row
 from experiments.tasks import TaskData, joined
 
 RARE_IMAGES = 5
+WIDE = {"options": {"random_features": True}}
 
 
-def accuracy(name: str, tasks: Sequence[TaskData], fast: bool = False) -> Classifier:
-    model = taught(Classifier(fast=fast), tasks)
+def accuracy(name: str, tasks: Sequence[TaskData], **settings: Any) -> Classifier:
+    model = taught(Classifier(**settings), tasks)
     result = model.evaluate(joined([task.test for task in tasks]))
     print_row(f"{name}: accuracy", f"{result['accuracy']:.1%}")
     print_row(f"{name}: right task", f"{result['task_accuracy']:.1%}")
@@ -26,15 +28,15 @@ def accuracy(name: str, tasks: Sequence[TaskData], fast: bool = False) -> Classi
     print_row(f"{name}: known images flagged", f"{result['unknown']:.1%}")
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
-        largest = max(file.stat().st_size for file in Path(folder, "files").iterdir())
-    print_row(f"{name}: largest task on disk", f"{largest / 1e6:.2f} MB")
+        size = sum(file.stat().st_size for file in Path(folder, "files").iterdir())
+    print_row(f"{name}: a task on disk", f"{size / len(tasks) / 1e6:.1f} MB")
     return model
 
 
-def rare_classes(tasks: Sequence[TaskData]) -> None:
+def rare_classes(name: str, tasks: Sequence[TaskData], **settings: Any) -> None:
     """One class of every second task keeps only its first few images."""
     rare = {task.classes[0] for task in tasks[::2]}
-    model = Classifier()
+    model = Classifier(**settings)
     for task in tasks:
         seen: Counter[object] = Counter()
         rows = []
@@ -45,8 +47,9 @@ def rare_classes(tasks: Sequence[TaskData]) -> None:
         taught(model, [replace(task, train=task.train.subset(rows))])
     result = model.evaluate(joined([task.test for task in tasks]))
     recall = np.mean([entry["accuracy"] for entry in result["classes"] if entry["label"] in rare])
-    print_row(f"{len(rare)} classes of {RARE_IMAGES} images: their recall", f"{recall:.1%}")
-    print_row(f"{len(rare)} classes of {RARE_IMAGES} images: accuracy", f"{result['accuracy']:.1%}")
+    name = f"{name}, {len(rare)} classes of {RARE_IMAGES} images"
+    print_row(f"{name}: their recall", f"{recall:.1%}")
+    print_row(f"{name}: accuracy", f"{result['accuracy']:.1%}")
 
 
 def unlearned_classes(tasks: Sequence[TaskData]) -> None:
@@ -94,11 +97,14 @@ def main() -> None:
     tasks = domains()
     accuracy("six domains", tasks)
     accuracy("six domains, --fast", tasks, fast=True)
+    accuracy("six domains, random features", tasks, **WIDE)
     unlearned_domains(tasks)
     tasks = cifar_quick(20)
     accuracy("CIFAR quick, --fast", tasks, fast=True)
     model = accuracy("CIFAR quick", tasks)
-    rare_classes(tasks)
+    rare_classes("CIFAR quick", tasks)
+    accuracy("CIFAR quick, random features", tasks, **WIDE)
+    rare_classes("CIFAR quick, random features", tasks, **WIDE)
     unlearned_classes(tasks)
     prediction_sets(model, tasks)
 

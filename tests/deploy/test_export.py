@@ -30,6 +30,7 @@ def models(real_digits, small_model, toy_backbone):
 
     built = {
         "default": small_model(),
+        "wide": toy("bayesgate", random_features=True, validation=0),
         "branched": toy("bayesgate", epochs=1, views=0),
         "autexp": toy("autexp", code_size=8),
         "bayexp": toy("bayexp", samples=8),

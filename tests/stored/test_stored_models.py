@@ -40,3 +40,11 @@ def test_the_default_method_keeps_its_calibration_and_goes_on_learning(real_digi
         each.learn(*real_digits.take([4]))
     images, _ = real_digits.take(range(5), 4, start=60)
     np.testing.assert_allclose(model.predict_proba(images), fresh.predict_proba(images), atol=1e-3)
+
+
+def test_a_model_from_before_an_option_merges_with_a_new_one(real_digits, small_model):
+    old, new = bayesgate.load(Path(__file__).parent / "format-1" / "bayesgate"), small_model()
+    assert old.info()["options"].keys() < new.info()["options"].keys()
+    new.learn(*real_digits.take([4]), task="fours")
+    for models in ((old, new), (new, old)):
+        assert list(bayesgate.merge(*models).classes_) == [0, 1, 2, 3, 4]

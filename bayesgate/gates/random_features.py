@@ -1,0 +1,48 @@
+"""The Bayesian gate on fixed random ReLU features, in which class boundaries can bend."""
+
+import hashlib
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.gates.constants import Constants
+from bayesgate.gates.gaussian import GaussianGate
+from bayesgate.vectors import product, unit_length
+
+WIDE_SUMS = "random-feature-sums"  # the name of a task's file
+WIDTH = 4096
+# docs/default-method.md says how these were chosen.
+_PRIOR_FACTOR = 4
+_MOST_POWER_GAIN = 4
+_IMAGES_FOR_HALF_GAIN = 12_000
+
+
+class WideGate(GaussianGate):
+    """Decides on random features, and leaves novelty to the `plain` gate."""
+
+    def __init__(self, sums: ClassSums, constants: Constants, plain: GaussianGate) -> None:
+        prior_images = _PRIOR_FACTOR * constants.prior_images
+        # More images whiten more directions, which brings all distances closer in ratio.
+        images = sums.counts.sum()
+        power = constants.power * (1 + _MOST_POWER_GAIN * images / (images + _IMAGES_FOR_HALF_GAIN))
+        super().__init__(sums, replace(constants, prior_images=prior_images, power=power))
+        self._plain = plain
+
+    def measure(self, embedded: Any, xp: Any = np) -> tuple[Any, Any]:
+        distances, _ = super().measure(widen(embedded, xp), xp)
+        return distances, self._plain.measure(embedded, xp)[1]
+
+
+def widen(embedded: Any, xp: Any = np) -> Any:
+    projected = product(embedded, _signs(embedded.shape[-1]))
+    return unit_length(xp.maximum(projected, 0), xp)
+
+
+@cache
+def _signs(dimensions: int) -> np.ndarray:
+    """From a hash, not a library's generator: stored sums need the same signs for ever."""
+    bits = hashlib.shake_128(b"bayesgate random features").digest(dimensions * WIDTH // 8)
+    return 2.0 * np.unpackbits(np.frombuffer(bits, "uint8")).reshape(dimensions, WIDTH) - 1
