@@ -1,4 +1,4 @@
-"""Draw the figures of docs/results-experiments.md from the committed tables."""
+"""Draw the figures of the README and docs/results-experiments.md from the committed tables."""
 
 from pathlib import Path
 
@@ -9,8 +9,10 @@ FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
 def main() -> None:
-    cifar = committed("cifar100")
+    cifar = committed("cifar100", "full")
+    (twenty,) = (results for results in cifar if results.task_count == 20)
     drawn = {
+        "cifar100-20tasks": figures.accuracy_curves(twenty, metrics=["accuracy"]),
         "cifar100-accuracy": figures.accuracy_curves(*cifar),
         "cifar100-inference": figures.inference_curves(*cifar),
         "domains-accuracy": figures.accuracy_curves(*committed("domains")),
