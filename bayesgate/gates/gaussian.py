@@ -40,7 +40,9 @@ class GaussianGate:
         covariance = (sums.scatter + prior) / (freedom + constants.prior_images)
         root = linalg.cholesky(covariance, lower=True)
         self._whitening = linalg.solve_triangular(root, identity, lower=True).T
-        self._centres = _evened_out(self._means @ self._whitening)
+        # Distances between long vectors would lose too many digits in an export's float32.
+        self._origin = self._means.mean(axis=0)
+        self._centres = _evened_out((self._means - self._origin) @ self._whitening)
 
         # Features have unit length, so a class's mean alone gives its scatter, and with it the
         # mean leave-one-out distance of its images.
@@ -67,7 +69,8 @@ class GaussianGate:
         that are no nearer to any class than to the middle of all of them.
         """
         beyond = xp.min(squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
-        whitened = squared_distances(product(embedded, self._whitening), self._centres, xp)
+        points = product(embedded - self._origin, self._whitening)
+        whitened = squared_distances(points, self._centres, xp)
         to_classes, to_middle = whitened[:, :-1], whitened[:, -1]
         novelty = beyond * xp.sqrt(xp.min(to_classes, axis=-1) / to_middle)
         return to_classes / (1 + _RARE_CLASS_WEIGHT / self._counts), novelty
