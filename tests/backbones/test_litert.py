@@ -12,6 +12,7 @@ from sklearn.datasets import load_sample_images
 
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
+from bayesgate.backbones.litert.encoder import _sampled_tokens
 from bayesgate.training.devices import has_gpus
 from bayesgate.vectors import unit_length
 
@@ -57,6 +58,12 @@ def test_fast_features_are_close_to_the_exact_ones_and_cached_apart():
     cosines = (unit_length(exact.features(pixels)) * unit_length(fast.features(pixels))).sum(axis=1)
     assert 0.99 < cosines.min() <= cosines.max() < 0.99999
     assert fast.key != exact.key
+
+
+def test_the_sample_of_patches_that_stored_fast_models_rely_on_never_changes():
+    first_columns = [0, 3, 1, 4, 2] * 4
+    patches = [16 * row + c for row in range(16) for c in range(first_columns[row], 16, 5)]
+    assert _sampled_tokens(16).tolist() == [0, *(1 + patch for patch in patches)]
 
 
 @pytest.mark.parametrize("fast", [False, True])
