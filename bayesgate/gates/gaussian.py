@@ -54,7 +54,7 @@ class GaussianGate:
 
     def distances(self, embedded: Any, xp: Any = np) -> Any:
         """Squared Mahalanobis distances (images, classes) of unit-length features."""
-        return self.measure(embedded, xp)[0]
+        return self._allowing_for_rare(self._whitened_distances(embedded, xp)[:, :-1])
 
     def probabilities(self, distances: Any, xp: Any = np) -> Any:
         """The Student-t posterior over the classes of the last axis."""
@@ -69,11 +69,10 @@ class GaussianGate:
         that are no nearer to any class than to the middle of all of them.
         """
         beyond = xp.min(squared_distances(embedded, self._means, xp) / self._reach, axis=-1)
-        points = product(embedded - self._origin, self._whitening)
-        whitened = squared_distances(points, self._centres, xp)
+        whitened = self._whitened_distances(embedded, xp)
         to_classes, to_middle = whitened[:, :-1], whitened[:, -1]
         novelty = beyond * xp.sqrt(xp.min(to_classes, axis=-1) / to_middle)
-        return to_classes / (1 + _RARE_CLASS_WEIGHT / self._counts), novelty
+        return self._allowing_for_rare(to_classes), novelty
 
     def sampled_distances(self, distances: np.ndarray) -> np.ndarray:
         """(SAMPLES, images, classes): the distances to class means drawn from their posterior.
@@ -83,6 +82,14 @@ class GaussianGate:
         """
         shifted = np.sqrt(distances) + (self._draws / np.sqrt(self._counts))[:, None]
         return np.maximum(shifted**2, TINY)
+
+    def _whitened_distances(self, embedded: Any, xp: Any) -> Any:
+        """To each class's centre, and last to the middle of them."""
+        points = product(embedded - self._origin, self._whitening)
+        return squared_distances(points, self._centres, xp)
+
+    def _allowing_for_rare(self, to_classes: Any) -> Any:
+        return to_classes / (1 + _RARE_CLASS_WEIGHT / self._counts)
 
     @cached_property
     def _draws(self) -> np.ndarray:

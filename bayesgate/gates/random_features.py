@@ -31,9 +31,11 @@ class WideGate(GaussianGate):
         super().__init__(sums, replace(constants, prior_images=prior_images, power=power))
         self._plain = plain
 
+    def distances(self, embedded: Any, xp: Any = np) -> Any:
+        return super().distances(widen(embedded, xp), xp)
+
     def measure(self, embedded: Any, xp: Any = np) -> tuple[Any, Any]:
-        distances, _ = super().measure(widen(embedded, xp), xp)
-        return distances, self._plain.measure(embedded, xp)[1]
+        return self.distances(embedded, xp), self._plain.measure(embedded, xp)[1]
 
 
 def widen(embedded: Any, xp: Any = np) -> Any:
