@@ -1,10 +1,8 @@
 """The default method's accuracy, calibration, novelty and size, with each of its settings."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,10 +24,9 @@ def accuracy(name: str, tasks: Sequence[TaskData], **settings: Any) -> Classifie
     print_row(f"{name}: right task", f"{result['task_accuracy']:.1%}")
     print_row(f"{name}: calibration error", f"{result['ece']:.3f}")
     print_row(f"{name}: known images flagged", f"{result['unknown']:.1%}")
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(folder)
-        size = sum(file.stat().st_size for file in Path(folder, "files").iterdir())
-    print_row(f"{name}: a task on disk", f"{size / len(tasks) / 1e6:.1f} MB")
+    stored = model._state.knowledge.tasks
+    size = max(sum(file.size for file in task.files.values()) for task in stored)
+    print_row(f"{name}: largest task on disk", f"{size / 1e6:.1f} MB")
     return model
 
 
