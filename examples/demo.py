@@ -55,7 +55,8 @@ def main() -> None:
         seen |= examples
         result = model.evaluate(*part(seen, slice(TRAIN, None)))
         each = ", ".join(f"{task['name']} {task['accuracy']:.0%}" for task in result["tasks"])
-        print(f"Test accuracy on all {len(seen)} classes: {result['accuracy']:.1%} ({each})\n")
+        print(f"Test accuracy on all {len(seen)} classes: {result['accuracy']:.1%} ({each})")
+        print(f"False alarms: {result['unknown']:.0%} of these test images are flagged unknown.\n")
 
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
