@@ -84,6 +84,8 @@ def _resnet_fields(config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 
 def application_checkpoint(spec: FeatureSpec, path: Path | None) -> tuple[FeatureSpec, Blob]:
     """A keras.applications network's weights, from `path` or else its own ImageNet download."""
+    if path is not None and not path.exists():
+        raise WeightsError(f"cannot read the backbone in {path}: no such file")
     start_keras()
     from bayesgate.backbones.convolutional import application_weights
 

@@ -158,7 +158,7 @@ def test_offline_a_cached_backbone_loads_and_a_missing_one_says_what_to_supply(
         ("resnet19", None, "unknown backbone 'resnet19'"),
         ("dinov2-small", 100, "multiple of 14"),
         ("resnet18", 100_000, "from 8 to 1024"),
-        ("vgg16=absent.weights.h5", 32, "absent.weights.h5"),
+        ("vgg16=absent.weights.h5", 32, "absent.weights.h5: no such file"),
     ],
 )
 def test_a_wrong_backbone_is_refused_by_name(name, size, message):
