@@ -1,4 +1,4 @@
-"""Draw the figures of the README and docs/results-experiments.md from the committed tables."""
+"""Draw the figures of the README and the experiments' docs from the committed tables."""
 
 from pathlib import Path
 
@@ -17,6 +17,7 @@ def main() -> None:
         "cifar100-inference": figures.inference_curves(*cifar),
         "domains-accuracy": figures.accuracy_curves(*committed("domains")),
         "resolution-accuracy": figures.accuracy_curves(*committed("resolution")),
+        "baselines-cifar100": figures.accuracy_curves(*committed("baselines-cifar100")),
     }
     figures.save(drawn, FIGURES)
 

@@ -41,5 +41,5 @@ $(PEERS)/.installed: experiments/benchmarks/peers/requirements.txt
 notebooks: install ## Execute every notebook; the files stay without outputs
 	$(PYTHON) -m jupyter execute $(wildcard notebooks/*.ipynb)
 
-figures: install ## Draw the figures of docs/results-experiments.md from the committed tables
+figures: install ## Draw the docs' figures from the committed tables
 	$(PYTHON) -m experiments.doc_figures
