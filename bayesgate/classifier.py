@@ -39,8 +39,8 @@ class Classifier:
     """An image classifier that learns one task after another.
 
     `backbone` is a preset or a weights folder, `options` are the method's own settings, and
-    `image_size` defaults to the backbone's. `fast` runs a transformer in 8 bits on the CPU.
-    Predicting is safe from several threads at once.
+    `image_size` defaults to the backbone's. `fast` runs a transformer in 8 bits on the CPU, and
+    makes that default one patch smaller. Predicting is safe from several threads at once.
     """
 
     def __init__(

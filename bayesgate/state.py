@@ -54,7 +54,7 @@ class State:
         experts = open_backbone(backbone, image_size)
         gate = experts if gate_backbone is None else open_backbone(gate_backbone, image_size)
         if fast:
-            experts, gate = experts.made_fast(), gate.made_fast()
+            experts, gate = (each.made_fast(image_size is None) for each in (experts, gate))
         settings = Settings(
             method=method,
             options=parsed.model_dump(mode="json"),

@@ -64,10 +64,13 @@ class Backbone:
         with _building:
             return _extractor(self)
 
-    def made_fast(self) -> Backbone:
+    def made_fast(self, smaller: bool = False) -> Backbone:
+        """In 8 bits, and if `smaller`, on images with one patch less a side."""
         if not self.spec.is_transformer:
             raise OptionError(f"--fast needs a transformer as the backbone, not {self.name}")
-        return Backbone(self.spec.model_copy(update={"precision": "int8"}), self.weights)
+        patch = int(self.spec.architecture["patch_size"])
+        spec = _resized(self.spec, self.spec.image_size - patch) if smaller else self.spec
+        return Backbone(spec.model_copy(update={"precision": "int8"}), self.weights)
 
     @property
     def depth(self) -> int:

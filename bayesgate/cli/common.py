@@ -70,7 +70,7 @@ model_options = _together(
     click.option("--gate-backbone", metavar="B", help="Another backbone for the gate."),
     click.option("--image-size", type=int, metavar="N", help="Pixels. [default: the backbone's]"),
     click.option(
-        "--fast", is_flag=True, default=None, help="Run the backbone in 8 bits, on the CPU."
+        "--fast", is_flag=True, default=None, help="8 bits and slightly smaller images, on the CPU."
     ),
     click.option("--seed", type=int, metavar="S", help="[default: 0]"),
     set_option,

@@ -53,17 +53,23 @@ def test_a_vit_checkpoint_gives_the_features_of_the_keras_network(toy_backbone, 
 
 
 def test_fast_features_are_close_to_the_exact_ones_and_cached_apart():
-    exact = open_backbone("dinov2-small")
+    exact = open_backbone("dinov2-small", 210)
     fast, pixels = exact.made_fast(), photos(exact)
     cosines = (unit_length(exact.features(pixels)) * unit_length(fast.features(pixels))).sum(axis=1)
     assert 0.99 < cosines.min() <= cosines.max() < 0.99999
     assert fast.key != exact.key
 
 
-def test_the_sample_of_patches_that_stored_fast_models_rely_on_never_changes():
+def test_fast_takes_smaller_images_unless_a_size_is_given():
+    assert bayesgate.Classifier(fast=True).info()["image_size"] == 210
+    assert bayesgate.Classifier(fast=True, image_size=224).info()["image_size"] == 224
+
+
+@pytest.mark.parametrize("side", [15, 16])
+def test_the_sample_of_patches_that_stored_fast_models_rely_on_never_changes(side):
     first_columns = [0, 3, 1, 4, 2] * 4
-    patches = [16 * row + c for row in range(16) for c in range(first_columns[row], 16, 5)]
-    assert _sampled_tokens(16).tolist() == [0, *(1 + patch for patch in patches)]
+    patches = [side * row + c for row in range(side) for c in range(first_columns[row], side, 5)]
+    assert _sampled_tokens(side).tolist() == [0, *(1 + patch for patch in patches)]
 
 
 @pytest.mark.parametrize("fast", [False, True])
