@@ -16,14 +16,14 @@ from bayesgate.errors import (
 from bayesgate.runtime import configure_environment
 
 if TYPE_CHECKING:
-    from bayesgate.classifier import Classifier
     from bayesgate.deploy.estimator import Estimator
     from bayesgate.deploy.export import export
     from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
     from bayesgate.methods.registry import register_method
+    from bayesgate.model.classifier import Classifier
+    from bayesgate.model.stored import load, merge, predict, predict_iter
     from bayesgate.options import Options
     from bayesgate.sharing.search import search_layers
-    from bayesgate.stored import load, merge, predict, predict_iter
 
 __version__ = "0.1.0"
 __all__ = [
@@ -54,14 +54,14 @@ __all__ = [
 
 # Imported on first use, so that `import bayesgate` and the command line start at once.
 _MODULES = {
-    "classifier": ["Classifier"],
+    "model.classifier": ["Classifier"],
     "deploy.estimator": ["Estimator"],
     "deploy.export": ["export"],
     "learner": ["Learned", "Learner", "Lesson", "Predictor", "Scores"],
     "methods.registry": ["register_method"],
     "options": ["Options"],
     "sharing.search": ["search_layers"],
-    "stored": ["load", "merge", "predict", "predict_iter"],
+    "model.stored": ["load", "merge", "predict", "predict_iter"],
 }
 
 configure_environment()

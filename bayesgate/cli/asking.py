@@ -111,8 +111,8 @@ def evaluate(
 @format_option("table", "json")
 def info(model: str, style: str) -> None:
     """Show MODEL's settings and tasks."""
+    from bayesgate.model.summary import listed
     from bayesgate.storage.folder import ModelFolder
-    from bayesgate.summary import listed
 
     manifest, blobs = ModelFolder(model).open()
     about = manifest.describe(blobs.values())

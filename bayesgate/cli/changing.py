@@ -54,7 +54,7 @@ def learn(model: str, data: str, **flags: Any) -> None:
 @click.argument("task")
 def forget(model: str, task: str) -> None:
     """Remove TASK from MODEL, and delete its files."""
-    from bayesgate.stored import load
+    from bayesgate.model.stored import load
 
     classifier = load(model)
     try:
@@ -69,7 +69,7 @@ def forget(model: str, task: str) -> None:
 @click.argument("models", metavar="MODEL MODEL...", nargs=-1, required=True)
 def merge(out: str, models: tuple[str, ...]) -> None:
     """Write to OUT a model with the tasks of all the MODELs. OUT may be one of them."""
-    from bayesgate import stored
+    from bayesgate.model import stored
     from bayesgate.storage.folder import ModelFolder
 
     if len(models) < 2:
@@ -88,7 +88,7 @@ def merge(out: str, models: tuple[str, ...]) -> None:
 @cache_option
 def calibrate(model: str, data: str, cache: bool) -> None:
     """Enable predict --coverage, from labelled DATA that MODEL has not learned."""
-    from bayesgate.stored import load
+    from bayesgate.model.stored import load
 
     classifier = load(model)
     classifier.calibrate(data, cache=cache)

@@ -12,7 +12,7 @@ from bayesgate.errors import ModelError
 from bayesgate.training.devices import DEVICES
 
 if TYPE_CHECKING:
-    from bayesgate.classifier import Classifier
+    from bayesgate.model.classifier import Classifier
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -85,9 +85,9 @@ def format_option(*formats: str) -> Callable[[F], F]:
 
 def open_or_create(path: str, options: Mapping[str, Any], **settings: Any) -> Classifier:
     """The model at `path`, or a new one. Settings that are None were not given."""
-    from bayesgate.classifier import Classifier
+    from bayesgate.model.classifier import Classifier
+    from bayesgate.model.stored import load
     from bayesgate.storage.folder import ModelFolder
-    from bayesgate.stored import load
 
     given = {name: value for name, value in settings.items() if value is not None}
     folder = ModelFolder(path)

@@ -4,10 +4,10 @@ import os
 import tempfile
 from pathlib import Path
 
-from bayesgate.classifier import Classifier, PathLike
 from bayesgate.errors import ModelError, OptionError, warn
+from bayesgate.model.classifier import Classifier, PathLike
+from bayesgate.model.stored import load
 from bayesgate.runtime import native_output_muted, start_keras
-from bayesgate.stored import load
 
 
 def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmodel") -> None:

@@ -20,8 +20,8 @@ from bayesgate.gates.gaussian_tasks import SUMS, embed, in_steps, stored_sums
 from bayesgate.gates.random_features import WIDE_SUMS, WideGate, widen
 from bayesgate.learner import Learned, Learner, Lesson
 from bayesgate.methods.gaussian_predictor import GaussianPredictor
+from bayesgate.model.summary import listed
 from bayesgate.storage.knowledge import Knowledge, Task
-from bayesgate.summary import listed
 
 SMALL_CLASS = 5
 _MOST_HELD_OUT = 1000

@@ -12,7 +12,7 @@ from bayesgate.sharing.curve import POINT, Curve, standard_error
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesgate.classifier import Classifier
+    from bayesgate.model.classifier import Classifier
     from bayesgate.sharing.settings import StrategyName
     from bayesgate.sharing.strategies import Stop
     from bayesgate.sharing.trials import Trials

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bayesgate.backbones.cache import FeatureCache
-from bayesgate.classifier import Classifier
 from bayesgate.errors import OptionError
+from bayesgate.model.classifier import Classifier
 from bayesgate.progress import progress_bar
 from bayesgate.sharing.result import SearchResult
 from bayesgate.sharing.settings import DEFAULTS, SearchSettings

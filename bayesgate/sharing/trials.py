@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import bayesgate
-from bayesgate.classifier import Classifier
 from bayesgate.errors import warn
-from bayesgate.intake import Intake
 from bayesgate.learner import Learned
+from bayesgate.model.classifier import Classifier
+from bayesgate.model.intake import Intake
+from bayesgate.model.state import State
 from bayesgate.sharing.store import Trial, TrialStore
 from bayesgate.sharing.validation import Validation
-from bayesgate.state import State
 from bayesgate.training.sharding import from_each_worker
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 from pydantic import PositiveInt
 
-from bayesgate.classifier import Classifier
 from bayesgate.errors import OptionError
+from bayesgate.model.classifier import Classifier
 from bayesgate.options import Options
 
 PROFILES = Path(__file__).with_name("profiles.yaml")

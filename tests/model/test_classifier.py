@@ -214,7 +214,9 @@ def test_predict_iter_reads_only_a_little_ahead(model, unseen):
 
 def test_predict_by_path_loads_once_and_notices_a_change(model, unseen, tmp_path, monkeypatch):
     loads, load = [], bayesgate.load
-    monkeypatch.setattr("bayesgate.stored.load", lambda *a, **k: loads.append(a) or load(*a, **k))
+    monkeypatch.setattr(
+        "bayesgate.model.stored.load", lambda *a, **k: loads.append(a) or load(*a, **k)
+    )
     model.save(tmp_path)
     for _ in range(3):
         assert 4 in set(bayesgate.predict(tmp_path, unseen[0])["label"])

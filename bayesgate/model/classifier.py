@@ -12,20 +12,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesgate.answering import Row, RowMaker, answer, as_table
 from bayesgate.backbones.cache import FeatureCache
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.labelled import read_labelled
 from bayesgate.data.sources import iter_images
 from bayesgate.errors import DataError, ImageError, ModelError, OptionError, warn
 from bayesgate.evaluation.scoring import left_out, score
-from bayesgate.intake import Intake, take_in
 from bayesgate.learner import Learned, Lesson
 from bayesgate.methods.registry import DEFAULT_METHOD
-from bayesgate.state import State
+from bayesgate.model.answering import Row, RowMaker, answer, as_table
+from bayesgate.model.intake import Intake, take_in
+from bayesgate.model.state import State
+from bayesgate.model.summary import LearnSummary, listed
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.manifest import Manifest
-from bayesgate.summary import LearnSummary, listed
 from bayesgate.training.devices import is_chief, use_devices
 from bayesgate.training.sharding import require_agreement
 

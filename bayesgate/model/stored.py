@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayesgate.answering import Row
-from bayesgate.classifier import Classifier, PathLike
 from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import ModelError, warn
-from bayesgate.state import State
+from bayesgate.model.answering import Row
+from bayesgate.model.classifier import Classifier, PathLike
+from bayesgate.model.state import State
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.snapshot import Snapshot
 

@@ -16,9 +16,9 @@ from bayesgate.backbones.backbone import Backbone, open_backbone
 from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.evaluation.conformal import set_floor
-from bayesgate.intake import Intake
 from bayesgate.learner import Learned, Learner, Predictor
 from bayesgate.methods.registry import learner_class
+from bayesgate.model.intake import Intake
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Knowledge
 from bayesgate.storage.manifest import MAX_SEED, Calibration, Manifest, Settings, TaskRecord
