@@ -17,8 +17,8 @@ from bayesgate.options import Options
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
-    from bayesgate.backbones.images import Images
     from bayesgate.backbones.resize import Resize
+    from bayesgate.features.images import Images
     from bayesgate.storage.knowledge import Arrays, Knowledge, Label, Task
 
 OptionsT = TypeVar("OptionsT", bound=Options)

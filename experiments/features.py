@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.backbones.cache import FeatureCache
-from bayesgate.backbones.images import CHUNK, Images
 from bayesgate.data.sources import ImageSource
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import CHUNK, Images
 from bayesgate.training.devices import active_workers
 from experiments.record import CacheState
 from experiments.timing import stopwatch

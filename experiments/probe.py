@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.backbones.images import Images
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError, ModelError
+from bayesgate.features.images import Images
 from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
 from bayesgate.options import Options
 from bayesgate.storage.knowledge import Arrays, Knowledge, Task

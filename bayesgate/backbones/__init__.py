@@ -1,1 +1,1 @@
-"""Pretrained networks: presets, preprocessing, cutting at a layer, and the feature cache."""
+"""Pretrained networks: presets, preprocessing, and cutting at a layer."""

@@ -16,10 +16,10 @@ from safetensors import SafetensorError
 from bayesgate.backbones import checkpoints
 from bayesgate.backbones.presets import PRESETS
 from bayesgate.backbones.resize import Resize
-from bayesgate.backbones.spec import MAX_IMAGE_SIZE, FeatureSpec
 from bayesgate.errors import ModelError, OptionError, WeightsError
 from bayesgate.runtime import start_keras
 from bayesgate.storage.blob import Blob
+from bayesgate.storage.spec import MAX_IMAGE_SIZE, FeatureSpec
 from bayesgate.training.devices import alone, has_gpus, replica_count
 
 if TYPE_CHECKING:

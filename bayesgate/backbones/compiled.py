@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.runtime import usable_cores
+from bayesgate.storage.spec import FeatureSpec
 from bayesgate.training.devices import replica_count
 from bayesgate.training.sharding import divide_among_workers, spread
 

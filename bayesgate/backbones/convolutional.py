@@ -11,9 +11,9 @@ import keras
 from safetensors.numpy import save_file
 
 from bayesgate.backbones.graph import Graph
-from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.backbones.weights import load_weights, weights_of
 from bayesgate.storage.knowledge import Arrays
+from bayesgate.storage.spec import FeatureSpec
 
 _DOWNLOAD_TIMEOUT_SECONDS = 60
 

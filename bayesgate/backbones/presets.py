@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayesgate.backbones.spec import FeatureSpec
+from bayesgate.storage.spec import FeatureSpec
 
 DEFAULT_BACKBONE = "dinov2-small"
 NOT_YET_READ = "0" * 64

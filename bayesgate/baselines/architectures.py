@@ -8,12 +8,12 @@ import numpy as np
 from keras import ops
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.backbones.images import Images
 from bayesgate.backbones.resize import Resize
 from bayesgate.backbones.weights import load_weights
 from bayesgate.baselines.networks import Perceptron, Recogniser, ResNet32, SmallCNN
 from bayesgate.baselines.settings import BaselineOptions
 from bayesgate.errors import OptionError
+from bayesgate.features.images import Images
 from bayesgate.storage.knowledge import Arrays
 
 _VALUES_AT_ONCE = 2**20  # bounds the memory that activations take

@@ -8,11 +8,11 @@ from typing import ClassVar, TypeVar
 import numpy as np
 from scipy.special import softmax
 
-from bayesgate.backbones.images import Images
 from bayesgate.baselines.architectures import Architecture, choose_architecture
 from bayesgate.baselines.settings import BaselineOptions
 from bayesgate.baselines.step import Step, stored_network
 from bayesgate.errors import ModelError, OptionError
+from bayesgate.features.images import Images
 from bayesgate.learner import Forgotten, Learned, Learner, Lesson, Predictor, Scores
 from bayesgate.options import Options
 from bayesgate.storage.knowledge import Knowledge, Task

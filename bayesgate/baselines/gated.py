@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesgate.backbones.images import Images
 from bayesgate.baselines.base import OptionsT
 from bayesgate.baselines.named_tasks import NamedTasks
 from bayesgate.baselines.packnet import PackNet, PackNetOptions
 from bayesgate.baselines.piggyback import Piggyback, PiggybackOptions
+from bayesgate.features.images import Images
 from bayesgate.gates.gaussian_tasks import task_shares
 from bayesgate.learner import Learned, Lesson, Predictor, Scores
 from bayesgate.methods.gaussian import BayesGate, GaussianOptions

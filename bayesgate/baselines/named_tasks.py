@@ -8,13 +8,13 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from bayesgate.backbones.images import Images
 from bayesgate.baselines.architectures import Architecture
 from bayesgate.baselines.base import Baseline, OptionsT
 from bayesgate.baselines.masks import Kernels
 from bayesgate.baselines.networks import Recogniser
 from bayesgate.baselines.step import HEAD, restore, stored_body
 from bayesgate.errors import OptionError
+from bayesgate.features.images import Images
 from bayesgate.learner import Predictor, Scores
 from bayesgate.storage.knowledge import Knowledge, Task
 

@@ -104,7 +104,7 @@ def cache(clear: bool) -> None:
     BAYESGATE_CACHE names its folder, or turns it off with the value "off".
     BAYESGATE_CACHE_SIZE limits it, for example to 500MB.
     """
-    from bayesgate.backbones.cache import FeatureCache
+    from bayesgate.features.cache import FeatureCache
 
     features = FeatureCache.from_environment()
     if features is None:

@@ -14,11 +14,11 @@ from sklearn.utils.validation import (
 )
 
 from bayesgate.backbones.backbone import open_backbone
-from bayesgate.backbones.cache import FeatureCache
-from bayesgate.backbones.images import Images
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.sources import iter_images
 from bayesgate.errors import OptionError
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import Images
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants, constants_for
 from bayesgate.gates.gaussian import GaussianGate

@@ -14,10 +14,10 @@ from PIL import Image, ImageOps
 from bayesgate.progress import progress_bar
 
 if TYPE_CHECKING:
-    from bayesgate.backbones.images import Images
     from bayesgate.backbones.network import Network
     from bayesgate.backbones.resize import Resize
     from bayesgate.experts.options import ExpertOptions
+    from bayesgate.features.images import Images
 
 MEMORY_BYTES = 256 * 2**20  # a larger array goes to a temporary file
 _CHUNK = 32

@@ -20,9 +20,9 @@ from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
-    from bayesgate.backbones.images import Images
     from bayesgate.backbones.network import Network, Trunk
     from bayesgate.experts.randomness import Dropout
+    from bayesgate.features.images import Images
     from bayesgate.storage.knowledge import Arrays, Task
 
 Activations: TypeAlias = Mapping[int, Sequence[Tensor]]  # for each cut, what crosses it

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayesgate.backbones.spec import FeatureSpec
+from bayesgate.storage.spec import FeatureSpec
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
-    from bayesgate.backbones.images import Images
+    from bayesgate.features.images import Images
     from bayesgate.storage.knowledge import Knowledge, Task
 
 

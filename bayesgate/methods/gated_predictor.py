@@ -21,9 +21,9 @@ from bayesgate.gates.autoencoder_training import AutoencoderOptions
 from bayesgate.learner import Predictor, Scores
 
 if TYPE_CHECKING:
-    from bayesgate.backbones.images import Images
     from bayesgate.experts.head import Tensor
     from bayesgate.experts.uncertainty import Opinions
+    from bayesgate.features.images import Images
     from bayesgate.methods.gated import GatedLearner
     from bayesgate.storage.knowledge import Arrays, Knowledge, Task
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.backbones.images import Images
 from bayesgate.experts.options import ExpertOptions
+from bayesgate.features.images import Images
 from bayesgate.gates.gaussian import SAMPLES, GaussianGate
 from bayesgate.gates.gaussian_tasks import embed
 from bayesgate.learner import Predictor, Scores

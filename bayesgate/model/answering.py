@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesgate.backbones.cache import FeatureCache
-from bayesgate.backbones.images import Images, LoadedImages, one_ahead
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import Images, LoadedImages, one_ahead
 from bayesgate.learner import Predictor, Scores
 from bayesgate.progress import progress_bar
 from bayesgate.storage.knowledge import Knowledge, Task

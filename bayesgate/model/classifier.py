@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesgate.backbones.cache import FeatureCache
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.labelled import read_labelled
 from bayesgate.data.sources import iter_images
 from bayesgate.errors import DataError, ImageError, ModelError, OptionError, warn
 from bayesgate.evaluation.scoring import left_out, score
+from bayesgate.features.cache import FeatureCache
 from bayesgate.learner import Learned, Lesson
 from bayesgate.methods.registry import DEFAULT_METHOD
 from bayesgate.model.answering import Row, RowMaker, answer, as_table

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.backbones.cache import FeatureCache
-from bayesgate.backbones.images import CHUNK, Images
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import DataError, warn
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import CHUNK, Images
 from bayesgate.learner import Lesson
 from bayesgate.progress import progress_bar
 from bayesgate.storage.knowledge import Knowledge, sorted_labels

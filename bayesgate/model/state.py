@@ -13,7 +13,6 @@ import numpy as np
 
 import bayesgate
 from bayesgate.backbones.backbone import Backbone, open_backbone
-from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.evaluation.conformal import set_floor
 from bayesgate.learner import Learned, Learner, Predictor
@@ -23,6 +22,7 @@ from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Knowledge
 from bayesgate.storage.manifest import MAX_SEED, Calibration, Manifest, Settings, TaskRecord
 from bayesgate.storage.snapshot import Snapshot
+from bayesgate.storage.spec import FeatureSpec
 
 
 class State:

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from bayesgate.backbones.cache import FeatureCache
 from bayesgate.errors import OptionError
+from bayesgate.features.cache import FeatureCache
 from bayesgate.model.classifier import Classifier
 from bayesgate.progress import progress_bar
 from bayesgate.sharing.result import SearchResult

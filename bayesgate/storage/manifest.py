@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field, JsonValue, PositiveInt, StrictInt, StrictStr
 
-from bayesgate.backbones.spec import FeatureSpec
 from bayesgate.errors import ModelError
 from bayesgate.storage.blob import Blob
+from bayesgate.storage.spec import FeatureSpec
 
 FORMAT = "bayesgate-model"
 FORMAT_VERSION = 1

@@ -12,7 +12,7 @@ import numpy as np
 
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
-from bayesgate.backbones.images import Images
+from bayesgate.features.images import Images
 from experiments.benchmarks.data import domains
 from experiments.benchmarks.measuring import median_seconds, print_header, print_row, seconds
 

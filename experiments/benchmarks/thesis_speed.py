@@ -19,8 +19,8 @@ from scipy.special import softmax
 
 from bayesgate import Classifier
 from bayesgate.backbones.compiled import compiled
-from bayesgate.backbones.images import Images
 from bayesgate.experts.expert import Expert
+from bayesgate.features.images import Images
 from bayesgate.methods.gated_predictor import BAYESIAN
 from experiments.benchmarks.data import cifar_quick, taught
 from experiments.benchmarks.measuring import print_header, print_row

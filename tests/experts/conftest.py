@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from bayesgate.backbones.backbone import open_backbone
-from bayesgate.backbones.images import Images
 from bayesgate.data.sources import iter_images
+from bayesgate.features.images import Images
 from bayesgate.learner import Lesson
 
 

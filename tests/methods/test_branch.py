@@ -127,8 +127,8 @@ def test_the_gate_weighs_the_same_branches_by_the_default_posterior(heads, image
 
 @pytest.mark.parametrize("gated", [0, 1])
 def test_the_graph_for_export_gives_the_same_answers(heads, images, gated):
-    from bayesgate.backbones.images import Images
     from bayesgate.data.sources import iter_images
+    from bayesgate.features.images import Images
 
     model = heads[gated]
     pixels = Images(list(iter_images(images))).pixels(model._state.learner.backbone.resize)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from bayesgate.backbones.images import CHUNK
+from bayesgate.features.images import CHUNK
 from bayesgate.storage.folder import ModelFolder
 
 SCENARIOS = Path(__file__).with_name("scenarios.py")

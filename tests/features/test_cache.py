@@ -5,9 +5,9 @@ import pytest
 
 import bayesgate
 from bayesgate.backbones.backbone import Backbone, open_backbone
-from bayesgate.backbones.cache import FeatureCache
-from bayesgate.backbones.images import CHUNK, Images
 from bayesgate.data.sources import iter_images
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import CHUNK, Images
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Images on their way through a backbone, and the cache of their features."""
