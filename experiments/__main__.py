@@ -9,9 +9,9 @@ from typing import Any
 import click
 import yaml
 
+from bayesgate.distributed.devices import DEVICES, is_chief
 from bayesgate.errors import BayesGateError, OptionError
 from bayesgate.runtime import start_keras
-from bayesgate.training.devices import DEVICES, is_chief
 from experiments.config import FULL_PROFILE, Config, MissingProfileError, load_config
 
 log = logging.getLogger("experiments")

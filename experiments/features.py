@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.data.sources import ImageSource
+from bayesgate.distributed.devices import active_workers
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import CHUNK, Images
-from bayesgate.training.devices import active_workers
 from experiments.record import CacheState
 from experiments.timing import stopwatch
 

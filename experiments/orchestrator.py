@@ -9,8 +9,8 @@ import filelock
 import tensorflow as tf
 
 from bayesgate import register_method
+from bayesgate.distributed.devices import is_chief, use_devices
 from bayesgate.errors import ModelError
-from bayesgate.training.devices import is_chief, use_devices
 from bayesgate.training.tensorboard import log_losses
 from experiments.config import Config
 from experiments.estimate import in_words, seconds_left

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import bayesgate
-from bayesgate.training.devices import is_chief, use_devices
+from bayesgate.distributed.devices import is_chief, use_devices
 from experiments.features import fill_cache
 from experiments.measure import evaluate
 from experiments.method import Method

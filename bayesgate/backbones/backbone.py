@@ -16,11 +16,11 @@ from safetensors import SafetensorError
 from bayesgate.backbones import checkpoints
 from bayesgate.backbones.presets import PRESETS
 from bayesgate.backbones.resize import Resize
+from bayesgate.distributed.devices import alone, has_gpus, replica_count
 from bayesgate.errors import ModelError, OptionError, WeightsError
 from bayesgate.runtime import start_keras
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.spec import MAX_IMAGE_SIZE, FeatureSpec
-from bayesgate.training.devices import alone, has_gpus, replica_count
 
 if TYPE_CHECKING:
     from bayesgate.backbones.litert.extractor import Extractor

@@ -9,10 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from bayesgate.distributed.devices import replica_count
+from bayesgate.distributed.sharding import divide_among_workers, spread
 from bayesgate.runtime import usable_cores
 from bayesgate.storage.spec import FeatureSpec
-from bayesgate.training.devices import replica_count
-from bayesgate.training.sharding import divide_among_workers, spread
 
 _CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the processor's cache
 _GPU_BATCH_PIXELS = 32 * 224 * 224

@@ -12,8 +12,8 @@ from bayesgate.cli.common import (
     task_options,
 )
 from bayesgate.cli.output import say
+from bayesgate.distributed.devices import is_chief, use_devices
 from bayesgate.errors import ConflictError, ModelError, warn
-from bayesgate.training.devices import is_chief, use_devices
 
 
 @click.command()

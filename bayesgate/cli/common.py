@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from bayesgate.distributed.devices import DEVICES
 from bayesgate.errors import ModelError
-from bayesgate.training.devices import DEVICES
 
 if TYPE_CHECKING:
     from bayesgate.model.classifier import Classifier

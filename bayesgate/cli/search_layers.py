@@ -13,9 +13,9 @@ from bayesgate.cli.common import (
     task_options,
 )
 from bayesgate.cli.output import print_json, print_rows, say
+from bayesgate.distributed.devices import is_chief, use_devices
 from bayesgate.errors import BayesGateError
 from bayesgate.sharing.settings import DEFAULTS, SearchSettings, StrategyName
-from bayesgate.training.devices import is_chief, use_devices
 
 
 def _setting(name: str, kind: Any) -> Any:

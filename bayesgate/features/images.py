@@ -12,11 +12,11 @@ import numpy as np
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.resize import Resize
 from bayesgate.data.sources import ImageSource
+from bayesgate.distributed.devices import active_workers, replica_count
+from bayesgate.distributed.sharding import divide_among_workers, own_rows
 from bayesgate.errors import ImageError
 from bayesgate.features.cache import FeatureCache
 from bayesgate.progress import progress_bar
-from bayesgate.training.devices import active_workers, replica_count
-from bayesgate.training.sharding import divide_among_workers, own_rows
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -15,6 +15,8 @@ import numpy as np
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.labelled import read_labelled
 from bayesgate.data.sources import iter_images
+from bayesgate.distributed.devices import is_chief, use_devices
+from bayesgate.distributed.sharding import require_agreement
 from bayesgate.errors import DataError, ImageError, ModelError, OptionError, warn
 from bayesgate.evaluation.scoring import left_out, score
 from bayesgate.features.cache import FeatureCache
@@ -26,8 +28,6 @@ from bayesgate.model.state import State
 from bayesgate.model.summary import LearnSummary, listed
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.manifest import Manifest
-from bayesgate.training.devices import is_chief, use_devices
-from bayesgate.training.sharding import require_agreement
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
 from bayesgate.features.cache import FeatureCache
 from bayesgate.model.classifier import Classifier
@@ -16,7 +17,6 @@ from bayesgate.sharing.settings import DEFAULTS, SearchSettings
 from bayesgate.sharing.strategies import explore
 from bayesgate.sharing.trials import Trials
 from bayesgate.sharing.validation import set_aside
-from bayesgate.training.devices import use_devices
 
 
 def search_layers(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import bayesgate
+from bayesgate.distributed.sharding import from_each_worker
 from bayesgate.errors import warn
 from bayesgate.learner import Learned
 from bayesgate.model.classifier import Classifier
@@ -17,7 +18,6 @@ from bayesgate.model.intake import Intake
 from bayesgate.model.state import State
 from bayesgate.sharing.store import Trial, TrialStore
 from bayesgate.sharing.validation import Validation
-from bayesgate.training.sharding import from_each_worker
 
 
 class Trials:

@@ -1,1 +1,1 @@
-"""The one training loop, and the devices that it runs on."""
+"""The one training loop."""

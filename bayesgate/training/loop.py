@@ -13,10 +13,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from bayesgate.distributed.replicas import average_across_replicas
 from bayesgate.errors import TrainingError
 from bayesgate.progress import progress_bar
 from bayesgate.training.examples import ArrayExamples, Examples
-from bayesgate.training.replicas import average_across_replicas
 from bayesgate.training.schedule import Schedule
 from bayesgate.training.steps import Loss, Objective, Step, TrainingStep, input_gradient
 from bayesgate.training.tensorboard import write_curves

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import keras
 import tensorflow as tf
 
-from bayesgate.training.devices import replica_count
+from bayesgate.distributed.devices import replica_count
 
 _FIRST_WITH_BFLOAT16 = (8, 0)  # NVIDIA's Ampere; bfloat16 has float32's range, so no loss scaling
 

@@ -9,12 +9,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from bayesgate.training.devices import alone
+from bayesgate.distributed.devices import alone
+from bayesgate.distributed.replicas import Replicated
+from bayesgate.distributed.sharding import share
 from bayesgate.training.examples import Examples
 from bayesgate.training.optimizers import make_optimizer
-from bayesgate.training.replicas import Replicated
 from bayesgate.training.schedule import Schedule
-from bayesgate.training.sharding import share
 
 # (batch, seed, training) -> a loss for each example. Give the seed to any number of `keras.random`
 # calls: each call, step and replica draws differently.

@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from bayesgate.training.devices import is_chief
+from bayesgate.distributed.devices import is_chief
 
 _log: ContextVar[tuple[Any, Iterator[int]] | None] = ContextVar("log", default=None)
 

@@ -13,7 +13,7 @@ from sklearn.datasets import load_sample_images
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
 from bayesgate.backbones.litert.encoder import _sampled_tokens
-from bayesgate.training.devices import has_gpus
+from bayesgate.distributed.devices import has_gpus
 from bayesgate.vectors import unit_length
 
 VIT_NAMES = {

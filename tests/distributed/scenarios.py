@@ -19,15 +19,21 @@ import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.cli.main import main
-from bayesgate.errors import BayesGateError, DataError
-from bayesgate.runtime import start_keras
-from bayesgate.training.devices import active_workers, alone, is_chief, replica_count, use_devices
-from bayesgate.training.sharding import (
+from bayesgate.distributed.devices import (
+    active_workers,
+    alone,
+    is_chief,
+    replica_count,
+    use_devices,
+)
+from bayesgate.distributed.sharding import (
     divide_among_workers,
     require_agreement,
     spread,
     sum_over_devices,
 )
+from bayesgate.errors import BayesGateError, DataError
+from bayesgate.runtime import start_keras
 
 start_keras()
 

@@ -6,9 +6,9 @@ import functools
 import numpy as np
 import tensorflow as tf
 
+from bayesgate.distributed.cluster import Cluster, start_timeout
+from bayesgate.distributed.replicas import Replicated
 from bayesgate.errors import OptionError
-from bayesgate.training.cluster import Cluster, start_timeout
-from bayesgate.training.replicas import Replicated
 
 # What a collective operation raises when another worker has gone.
 LOST = (

@@ -19,7 +19,7 @@ from bayesgate.errors import OptionError, TrainingError
 from bayesgate.runtime import start_keras
 
 if TYPE_CHECKING:
-    from bayesgate.training.workers import Workers
+    from bayesgate.distributed.workers import Workers
 
 DEVICES = ("auto", "one", "mirrored", "multi-worker")
 
@@ -101,11 +101,11 @@ def _using(choice: _Choice) -> Iterator[None]:
 @contextmanager
 def _as_worker() -> Iterator[None]:
     global _joined
-    from bayesgate.training.cluster import Cluster
+    from bayesgate.distributed.cluster import Cluster
 
     cluster = Cluster.from_environment()
     start_keras()
-    from bayesgate.training.workers import LOST, Workers
+    from bayesgate.distributed.workers import LOST, Workers
 
     try:
         _joined = _joined or Workers(cluster)

@@ -13,12 +13,12 @@ from keras import ops
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
 
+from bayesgate.distributed.cluster import Cluster, start_timeout
+from bayesgate.distributed.devices import use_devices
+from bayesgate.distributed.sharding import share
 from bayesgate.errors import OptionError
 from bayesgate.training import precision
-from bayesgate.training.cluster import Cluster, start_timeout
-from bayesgate.training.devices import use_devices
 from bayesgate.training.loop import ArrayExamples, Schedule, train
-from bayesgate.training.sharding import share
 from bayesgate.training.tensorboard import log_losses
 
 ROWS = np.random.default_rng(0).normal(size=(16, 4)).astype("float32")
@@ -31,7 +31,7 @@ def config(cluster, role="worker", index=0):
 def test_one_device_does_not_import_tensorflow():
     script = """
 import sys
-from bayesgate.training import devices, sharding
+from bayesgate.distributed import devices, sharding
 with devices.use_devices("one"), devices.use_devices("mirrored"), devices.alone():
     assert devices.is_chief()
     assert sharding.sum_over_devices(lambda xp, rows: xp.sum(rows), [1, 2]) == 3

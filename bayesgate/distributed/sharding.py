@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bayesgate.distributed.devices import active_workers, alone, replica_count
 from bayesgate.errors import BayesGateError, TrainingError
-from bayesgate.training.devices import active_workers, alone, replica_count
 
 _DONE, _FAILED = b"+", b"-"
 
@@ -78,7 +78,7 @@ def spread(function: Callable[[Any], Any]) -> Callable[[np.ndarray], Any]:
     """A NumPy version of a keras.ops function of a batch, with each replica doing some rows."""
     import tensorflow as tf
 
-    from bayesgate.training.replicas import Replicated
+    from bayesgate.distributed.replicas import Replicated
 
     versions: dict[Any, Replicated] = {}
 
@@ -104,7 +104,7 @@ def sum_over_devices(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
         return function(np, *exact)
     import tensorflow as tf
 
-    from bayesgate.training.replicas import Replicated
+    from bayesgate.distributed.replicas import Replicated
 
     run = Replicated(lambda *rows: function(tf.experimental.numpy, *rows))
     shares = [share(len(exact[0]), number, run.count) for number in run.local]

@@ -1,0 +1,1 @@
+"""Devices, clusters of workers, and sums over replicas."""
