@@ -18,12 +18,12 @@ from bayesgate.runtime import configure_environment
 if TYPE_CHECKING:
     from bayesgate.deploy.estimator import Estimator
     from bayesgate.deploy.export import export
+    from bayesgate.layer_search.search import search_layers
     from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
     from bayesgate.methods.registry import register_method
     from bayesgate.model.classifier import Classifier
     from bayesgate.model.stored import load, merge, predict, predict_iter
     from bayesgate.options import Options
-    from bayesgate.sharing.search import search_layers
 
 __version__ = "0.1.0"
 __all__ = [
@@ -60,7 +60,7 @@ _MODULES = {
     "learner": ["Learned", "Learner", "Lesson", "Predictor", "Scores"],
     "methods.registry": ["register_method"],
     "options": ["Options"],
-    "sharing.search": ["search_layers"],
+    "layer_search.search": ["search_layers"],
     "model.stored": ["load", "merge", "predict", "predict_iter"],
 }
 

@@ -15,7 +15,7 @@ from bayesgate.cli.common import (
 from bayesgate.cli.output import print_json, print_rows, say
 from bayesgate.distributed.devices import is_chief, use_devices
 from bayesgate.errors import BayesGateError
-from bayesgate.sharing.settings import DEFAULTS, SearchSettings, StrategyName
+from bayesgate.layer_search.settings import DEFAULTS, SearchSettings, StrategyName
 
 
 def _setting(name: str, kind: Any) -> Any:
@@ -54,7 +54,7 @@ def command(model: str, data: str, style: str, figure: Path | None, **flags: Any
     MODEL is created if absent. Finished trials are kept, so an interrupted search resumes and a
     search with another --drop reuses them. Give validation images, never test images.
     """
-    from bayesgate.sharing.search import search_layers
+    from bayesgate.layer_search.search import search_layers
 
     with use_devices(flags["devices"]):
         classifier = open_or_create(model, **{name: flags.pop(name) for name in MODEL_SETTINGS})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import bayesgate
-from bayesgate.sharing.result import SearchResult
+from bayesgate.layer_search.result import SearchResult
 from bayesgate.storage.knowledge import sorted_labels
 from experiments.datasets.load import load_dataset
 from experiments.layer_sharing.config import Case, CasesSetup, Gate

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesgate.sharing.curve import POINT, standard_error
-from bayesgate.sharing.settings import SearchSettings, StrategyName
-from bayesgate.sharing.strategies import STRATEGIES, explore
+from bayesgate.layer_search.curve import POINT, standard_error
+from bayesgate.layer_search.settings import SearchSettings, StrategyName
+from bayesgate.layer_search.strategies import STRATEGIES, explore
 from experiments.layer_sharing import synthetic
 
 SLACK = 3  # layers

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayesgate.errors import DataError
-from bayesgate.sharing.curve import POINT, Curve, standard_error
-from bayesgate.sharing.figures import search_figure
-from bayesgate.sharing.settings import SearchSettings
-from bayesgate.sharing.strategies import explore
+from bayesgate.layer_search.curve import POINT, Curve, standard_error
+from bayesgate.layer_search.figures import search_figure
+from bayesgate.layer_search.settings import SearchSettings
+from bayesgate.layer_search.strategies import explore
 from experiments.layer_sharing.replay import summarise
 
 RESULTS = Path(__file__).parents[1] / "results" / "layer-sharing"

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from bayesgate.sharing.curve import POINT, standard_error
+from bayesgate.layer_search.curve import POINT, standard_error
 
 DEPTH = 53
 IMAGES = 3000

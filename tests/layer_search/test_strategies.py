@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bayesgate.errors import OptionError
-from bayesgate.sharing import bayesian
-from bayesgate.sharing.curve import Curve
-from bayesgate.sharing.settings import SearchSettings, StrategyName
-from bayesgate.sharing.strategies import STRATEGIES, explore
+from bayesgate.layer_search import bayesian
+from bayesgate.layer_search.curve import Curve
+from bayesgate.layer_search.settings import SearchSettings, StrategyName
+from bayesgate.layer_search.strategies import STRATEGIES, explore
 
 DEPTH, IMAGES = 53, 10_000
 

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayesgate.sharing.curve import POINT, Curve
-from bayesgate.sharing.settings import StrategyName
-from bayesgate.sharing.strategies import STRATEGIES
+from bayesgate.layer_search.curve import POINT, Curve
+from bayesgate.layer_search.settings import StrategyName
+from bayesgate.layer_search.strategies import STRATEGIES
 
 _BLUE, _GREEN, _RED = "#0072b2", "#009e73", "#d55e00"
 _BAND = 1.96  # standard deviations

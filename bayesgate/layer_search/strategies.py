@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Literal
 
-from bayesgate.sharing.bayesian import any_untried, closest_to_target, most_layers
-from bayesgate.sharing.curve import Curve
-from bayesgate.sharing.proposal import Proposal, Strategy
-from bayesgate.sharing.settings import SearchSettings, StrategyName
+from bayesgate.layer_search.bayesian import any_untried, closest_to_target, most_layers
+from bayesgate.layer_search.curve import Curve
+from bayesgate.layer_search.proposal import Proposal, Strategy
+from bayesgate.layer_search.settings import SearchSettings, StrategyName
 
 Stop = Literal["converged", "budget", "exhausted"]
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesgate.errors import OptionError
-from bayesgate.sharing.curve import POINT, Curve, standard_error
+from bayesgate.layer_search.curve import POINT, Curve, standard_error
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from bayesgate.layer_search.settings import StrategyName
+    from bayesgate.layer_search.strategies import Stop
+    from bayesgate.layer_search.trials import Trials
     from bayesgate.model.classifier import Classifier
-    from bayesgate.sharing.settings import StrategyName
-    from bayesgate.sharing.strategies import Stop
-    from bayesgate.sharing.trials import Trials
 
 _STOPS = {
     "converged": "it converged",
@@ -65,7 +65,7 @@ class SearchResult:
 
     def figure(self) -> Figure:
         """The GP with its acquisition, the distance between trials, and the best so far."""
-        from bayesgate.sharing.figures import search_figure  # Matplotlib is slow to import
+        from bayesgate.layer_search.figures import search_figure  # Matplotlib is slow to import
 
         title = f"{self._trials.intake.lesson.name}: {self._curve.drop:g} points may be lost"
         return search_figure(

@@ -4,8 +4,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from bayesgate.sharing.settings import SearchSettings
-from bayesgate.sharing.strategies import explore
+from bayesgate.layer_search.settings import SearchSettings
+from bayesgate.layer_search.strategies import explore
 from experiments.layer_sharing.__main__ import main
 from experiments.layer_sharing.config import PROFILES, load_profile
 from experiments.layer_sharing.replay import replay_measured, succeeds

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from bayesgate.sharing.curve import Curve
+from bayesgate.layer_search.curve import Curve
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from skopt.learning import GaussianProcessRegressor
 from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern
 from skopt.utils import cook_estimator
 
-from bayesgate.sharing.curve import POINT, Curve, standard_error
-from bayesgate.sharing.proposal import Belief, Proposal
+from bayesgate.layer_search.curve import POINT, Curve, standard_error
+from bayesgate.layer_search.proposal import Belief, Proposal
 
 # Chosen on experiments/layer_sharing/synthetic.py, never on a measured curve.
 PRIOR_POWER = 3  # sharing early layers costs little, so most of the fall comes late

@@ -10,13 +10,13 @@ from typing import Any
 from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
 from bayesgate.features.cache import FeatureCache
+from bayesgate.layer_search.result import SearchResult
+from bayesgate.layer_search.settings import DEFAULTS, SearchSettings
+from bayesgate.layer_search.strategies import explore
+from bayesgate.layer_search.trials import Trials
+from bayesgate.layer_search.validation import set_aside
 from bayesgate.model.classifier import Classifier
 from bayesgate.progress import progress_bar
-from bayesgate.sharing.result import SearchResult
-from bayesgate.sharing.settings import DEFAULTS, SearchSettings
-from bayesgate.sharing.strategies import explore
-from bayesgate.sharing.trials import Trials
-from bayesgate.sharing.validation import set_aside
 
 
 def search_layers(

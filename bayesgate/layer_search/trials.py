@@ -12,12 +12,12 @@ from typing import Any
 import bayesgate
 from bayesgate.distributed.sharding import from_each_worker
 from bayesgate.errors import warn
+from bayesgate.layer_search.store import Trial, TrialStore
+from bayesgate.layer_search.validation import Validation
 from bayesgate.learner import Learned
 from bayesgate.model.classifier import Classifier
 from bayesgate.model.intake import Intake
 from bayesgate.model.state import State
-from bayesgate.sharing.store import Trial, TrialStore
-from bayesgate.sharing.validation import Validation
 
 
 class Trials:
