@@ -1,1 +1,1 @@
-"""One file for each method: which gate, which expert, which decision rule."""
+"""The methods: which gate, which expert, which decision rule."""

@@ -2,20 +2,20 @@
 
 import importlib
 
-from bayesgate.baselines.catalogue import BASELINES
 from bayesgate.errors import OptionError
 from bayesgate.learner import Learner
+from bayesgate.methods.baselines.catalogue import BASELINES
 from bayesgate.runtime import start_keras
 
 DEFAULT_METHOD = "bayesgate"
 
 _BUILT_IN = {
-    DEFAULT_METHOD: "bayesgate.methods.gaussian:BayesGate",
-    "autexp": "bayesgate.methods.autexp:AutExp",
-    "bayexp": "bayesgate.methods.bayexp:BayExp",
-    "autbay": "bayesgate.methods.autbay:AutBay",
-    "autbayexp": "bayesgate.methods.autbayexp:AutBayExp",
-    "branch": "bayesgate.methods.branch:Branch",
+    DEFAULT_METHOD: "bayesgate.methods.default.learner:BayesGate",
+    "autexp": "bayesgate.methods.thesis.autexp:AutExp",
+    "bayexp": "bayesgate.methods.thesis.bayexp:BayExp",
+    "autbay": "bayesgate.methods.thesis.autbay:AutBay",
+    "autbayexp": "bayesgate.methods.thesis.autbayexp:AutBayExp",
+    "branch": "bayesgate.methods.branch.learner:Branch",
     **BASELINES,
 }
 _registered: dict[str, type[Learner]] = {}

@@ -21,7 +21,7 @@ from bayesgate import Classifier
 from bayesgate.backbones.compiled import compiled
 from bayesgate.experts.expert import Expert
 from bayesgate.features.images import Images
-from bayesgate.methods.gated_predictor import BAYESIAN
+from bayesgate.methods.thesis.gated_predictor import BAYESIAN
 from experiments.benchmarks.data import cifar_quick, taught
 from experiments.benchmarks.measuring import print_header, print_row
 from experiments.tasks import as_one_task

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from bayesgate.experts.uncertainty import Opinions
-from bayesgate.methods.autbay import AutBay
-from bayesgate.methods.autexp import AutExp
-from bayesgate.methods.bayexp import BayExp
-from bayesgate.methods.gated_predictor import Evidence
+from bayesgate.methods.thesis.autbay import AutBay
+from bayesgate.methods.thesis.autexp import AutExp
+from bayesgate.methods.thesis.bayexp import BayExp
+from bayesgate.methods.thesis.gated_predictor import Evidence
 
 # Three images and three tasks. The autoencoders favour tasks 0, 0 and 1.
 ERRORS = np.array([[1.0, 1.1, 5.0], [1.0, 4.0, 5.0], [3.0, 2.0, 5.0]], "float32")

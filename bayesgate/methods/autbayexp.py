@@ -1,9 +1,0 @@
-"""AutBayExp (thesis chapter 5): AutBay chooses the task, and a plain expert names the class."""
-
-from bayesgate.experts.pool import EXPERT
-from bayesgate.methods.autbay import AutBay
-from bayesgate.methods.gated_predictor import BAYESIAN
-
-
-class AutBayExp(AutBay):
-    networks = (BAYESIAN, EXPERT)

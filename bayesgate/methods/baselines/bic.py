@@ -1,0 +1,87 @@
+"""BiC, of Large Scale Incremental Learning (Wu et al., 2019; thesis 2.1.3 and appendix C)."""
+
+import math
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+from keras import ops
+from pydantic import Field
+
+from bayesgate.data.splits import holdout
+from bayesgate.learner import Learned
+from bayesgate.methods.baselines.base import Baseline
+from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
+from bayesgate.methods.baselines.losses import cross_entropy, distillation
+from bayesgate.methods.baselines.networks import Recogniser, Tensor
+from bayesgate.methods.baselines.samples import Samples
+from bayesgate.methods.baselines.step import Step
+from bayesgate.training.loop import ArrayExamples, Schedule, train
+
+
+class BiCOptions(MemoryOptions):
+    validation_share: float = Field(
+        0.1, gt=0, le=0.5, description="of the exemplars, held out to fit the bias layer"
+    )
+
+
+def fit_bias(logits: np.ndarray, targets: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """Alpha and beta of equation 2.2 for the columns `new`; each class weighs the same."""
+    is_new = np.isin(np.arange(logits.shape[1]), new)
+    weights = (1 / np.bincount(targets)[targets]).astype(np.float32)
+    alpha, beta = keras.Variable(1.0, dtype="float32"), keras.Variable(0.0, dtype="float32")
+
+    def loss(batch: Sequence[Tensor], seed: Tensor, training: bool) -> Tensor:
+        outputs, labels, weight = batch
+        return weight * cross_entropy(ops.where(is_new, alpha * outputs + beta, outputs), labels)
+
+    schedule = Schedule(epochs=200, batch_size=len(targets), learning_rate=0.1, decay="cosine")
+    examples = ArrayExamples(logits, targets, weights / weights.mean())
+    train([alpha, beta], loss, examples, schedule, seed=0, description="bias correction")
+    return float(alpha.numpy()), float(beta.numpy())
+
+
+class BiC(Baseline[BiCOptions]):
+    options_type = BiCOptions
+
+    def learn_step(self, step: Step) -> Learned:
+        memory = Memory(step, self.options.memory)
+        network = step.grown_network()
+        alpha, beta = 1.0, 0.0
+        if step.is_first:
+            step.fit(network, step.data)
+        else:
+            training, validation = self.split(step, memory)
+            self._distil(step, network, training)
+            # A bias between two sides can be measured only when both have images to spare.
+            if len(np.unique(np.isin(validation.targets, step.new))) == 2:
+                logits = step.architecture.run(network, validation.values)
+                alpha, beta = fit_bias(logits, validation.targets, step.new)
+            kernel, bias = network.head.get_weights()  # the layer is linear: fold it into the head
+            kernel[:, step.new] *= alpha
+            bias[step.new] = alpha * bias[step.new] + beta
+            network.head.set_weights([kernel, bias])
+        exemplars = memory.select(network, "herding", memory.quota)
+        return with_exemplars(network, exemplars, alpha=alpha, beta=beta)
+
+    def split(self, step: Step, memory: Memory) -> tuple[Samples, Samples]:
+        """Training and validation samples; the latter have about as many of each class."""
+        old, new = memory.exemplars, step.data
+        each = math.ceil(self.options.validation_share * memory.largest_class)
+        old_share = min(each / memory.largest_class, 0.5)
+        new_share = min(each * len(step.new) / len(new), 0.5)
+        old_kept, old_held = holdout(old.targets, old_share, step.draw_seed())
+        new_kept, new_held = holdout(new.targets, new_share, step.draw_seed(), step.lesson.groups)
+        training = Samples.join(old[old_kept], new[new_kept])
+        return training, Samples.join(old[old_held], new[new_held])
+
+    def _distil(self, step: Step, network: Recogniser, data: Samples) -> None:
+        teacher = step.grown_network()
+        old_share = len(step.old) / (len(step.old) + len(step.new))
+
+        def loss(inputs: Sequence[Tensor], targets: Tensor, training: bool) -> Tensor:
+            logits = network(inputs, training=training)
+            distilled = distillation(logits, teacher(inputs), step.old)
+            return old_share * distilled + (1 - old_share) * cross_entropy(logits, targets)
+
+        step.minimise(loss, network.weights, data)

@@ -1,0 +1,28 @@
+"""Deep Generative Replay (Shin et al., 2017; thesis 2.3.2 and appendix G)."""
+
+from bayesgate.learner import Learned
+from bayesgate.methods.baselines.base import Baseline
+from bayesgate.methods.baselines.gan import GanOptions, generate, train_generators
+from bayesgate.methods.baselines.samples import Samples
+from bayesgate.methods.baselines.step import Step, network_files, stored_network
+
+_GENERATOR = "generator"
+
+
+class DGR(Baseline[GanOptions]):
+    options_type = GanOptions
+
+    def learn_step(self, step: Step) -> Learned:
+        data = step.data if step.is_first else Samples.join(replay(step), step.data)
+        generator = train_generators([data.values], self.options, step.rng)
+        solver = step.grown_network()
+        step.fit(solver, data)
+        return Learned(shared={**network_files(solver), _GENERATOR: generator})
+
+
+def replay(step: Step) -> Samples:
+    """As many samples as the old tasks had, from the last generator, named by the last solver."""
+    knowledge, architecture = step.knowledge, step.architecture
+    values = generate(knowledge.shared[_GENERATOR].read(), 0, knowledge.counts.total(), step.rng)
+    logits = architecture.run(stored_network(architecture, knowledge), values)
+    return Samples(values, step.old[logits.argmax(axis=1)])

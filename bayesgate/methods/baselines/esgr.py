@@ -1,0 +1,66 @@
+"""Exemplar-Supported Generative Reproduction (He et al., 2018; thesis 2.3.1 and appendix F).
+
+The network is trained again once for each task; tasks of one class give the paper's procedure.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayesgate.learner import Learned
+from bayesgate.methods.baselines.base import Baseline
+from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
+from bayesgate.methods.baselines.gan import GanOptions, generate, train_generators
+from bayesgate.methods.baselines.samples import Samples
+from bayesgate.methods.baselines.step import Step
+
+_SIDE_BY_SIDE = 10  # classes whose generators share a training run and a file
+
+
+class ESGROptions(MemoryOptions, GanOptions):
+    pass
+
+
+class ESGR(Baseline[ESGROptions]):
+    options_type = ESGROptions
+
+    def learn_step(self, step: Step) -> Learned:
+        memory = Memory(step, self.options.memory)
+        classes = [step.data.values[rows] for rows in step.data.rows_by_class().values()]
+        generators = {
+            _file(first): train_generators(
+                classes[first : first + _SIDE_BY_SIDE], self.options, step.rng
+            )
+            for first in range(0, len(classes), _SIDE_BY_SIDE)
+        }
+        network = step.fresh_network()
+        step.fit(network, Samples.join(step.data, *_reproduce(step), *_support(step, memory)))
+        exemplars = memory.select(network, "score", memory.quota)
+        return replace(with_exemplars(network, exemplars), files=generators)
+
+
+def _support(step: Step, memory: Memory) -> list[Samples]:
+    """The exemplars, repeated to be about half of the old classes' samples.
+
+    With few real samples, the network would take any sharp image for a new class.
+    """
+    wanted = step.knowledge.counts.total() / 2
+    return [memory.exemplars] * math.ceil(wanted / max(len(memory.exemplars), 1))
+
+
+def _reproduce(step: Step) -> Iterator[Samples]:
+    """For each old class, half as many generated samples as it had images."""
+    for task in step.knowledge.tasks:
+        generators = {name: file.read() for name, file in task.files.items()}
+        for position, column in enumerate(step.columns(task.classes)):
+            count = math.ceil(task.counts[position] / 2)
+            values = generate(
+                generators[_file(position)], position % _SIDE_BY_SIDE, count, step.rng
+            )
+            yield Samples(values, np.full(count, column))
+
+
+def _file(position: int) -> str:
+    return f"generators-{position // _SIDE_BY_SIDE}"

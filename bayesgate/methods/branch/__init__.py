@@ -1,0 +1,1 @@
+"""The slides' method: clone the base network after a cut."""

@@ -1,0 +1,1 @@
+"""The default method: a Bayesian model built from additive sums."""

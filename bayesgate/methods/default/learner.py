@@ -1,0 +1,142 @@
+"""The default method: the Bayesian gate's own class posterior, or a branch where asked for."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import Field
+
+from bayesgate.data.labels import Label
+from bayesgate.data.splits import holdout
+from bayesgate.errors import warn
+from bayesgate.experts.options import ExpertOptions
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.gates.constants import constants_for
+from bayesgate.gates.gaussian import GaussianGate
+from bayesgate.gates.gaussian_tasks import SUMS, embed, in_steps, stored_sums
+from bayesgate.gates.random_features import WIDE_SUMS, WideGate, widen
+from bayesgate.learner import Learned, Learner, Lesson
+from bayesgate.methods.default.predictor import GaussianPredictor
+from bayesgate.model.summary import listed
+from bayesgate.storage.knowledge import Knowledge, Task
+
+SMALL_CLASS = 5
+_MOST_HELD_OUT = 1000
+_COLLISION_SHARE = 0.1
+
+Sums: TypeAlias = dict[str, ClassSums]  # by the name of their file
+
+
+class GaussianOptions(ExpertOptions):
+    random_features: bool = Field(
+        default=False, description="decide on random features: more accurate, and 35 MB a task"
+    )
+
+
+class BayesGate(Learner[GaussianOptions]):
+    options_type = GaussianOptions
+    independent_tasks = True
+    takes_shared_layers = True
+    takes_gate_backbone = True
+
+    # The sums of the tasks last seen, so that the 200th task does not read the other 199 again.
+    _summed: tuple[tuple[tuple[str, tuple[Label, ...]], ...], Sums] = ((), {})
+
+    def learn(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
+        sizes = zip(lesson.classes, np.bincount(lesson.targets), strict=True)
+        if small := [label for label, size in sizes if size < SMALL_CLASS]:
+            warn(
+                f"with fewer than {SMALL_CLASS} images, a class's sums reveal the features of its "
+                f"images to anyone who has the model: {listed(small)}"
+            )
+        cut = lesson.shared_layers
+        if cut is None or cut == self.backbone.depth:
+            return self._learn_sums(lesson, knowledge)
+        self.backbone.network.shared_steps(cut)  # refuses a cut that does not exist
+        return self._with_branch(lesson, self._learn_sums(lesson, knowledge))
+
+    def predictor(self, knowledge: Knowledge) -> GaussianPredictor:
+        gate = self._gate(self._sums_of(knowledge.tasks))
+        return GaussianPredictor(gate, knowledge, self.gate_backbone, self.backbone, self.options)
+
+    def _learn_sums(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
+        """Held-out images are scored by a gate that lacks them, and then learned like the rest."""
+        share = min(self.options.validation, _MOST_HELD_OUT / len(lesson.images))
+        kept, held = holdout(lesson.targets, share, self.seed, lesson.groups)
+        sums = self._sum_up(lesson, kept)
+        if not len(held):
+            return Learned(files={file: total.arrays() for file, total in sums.items()})
+        features = embed(lesson.images.subset(held).features(self.gate_backbone))
+        targets = lesson.targets[held]
+        gate = self._gate(_added(self._sums_of(knowledge.tasks), sums))
+        answers = [gate.classes[column] for column in gate.distances(features).argmin(axis=1)]
+        pairs = Counter(zip((lesson.classes[target] for target in targets), answers, strict=True))
+        sums = _added(sums, self._sums(lesson, targets, features))
+        return Learned(
+            files={file: total.arrays() for file, total in sums.items()},
+            held_out_accuracy=sum(pairs[label, label] for label in lesson.classes) / len(held),
+            collisions=sorted(_collisions(pairs, knowledge), key=lambda c: -c[2]),
+        )
+
+    def _sum_up(self, lesson: Lesson, rows: np.ndarray) -> Sums:
+        chunks = lesson.images.subset(rows).iter_features(self.gate_backbone)
+        steps = in_steps(lesson.targets[rows], map(embed, chunks))
+        return reduce(_added, (self._sums(lesson, *step) for step in steps))
+
+    def _sums(self, lesson: Lesson, targets: np.ndarray, embedded: np.ndarray) -> Sums:
+        sums = {SUMS: ClassSums.of(lesson.classes, targets, embedded)}
+        if self.options.random_features:
+            sums[WIDE_SUMS] = ClassSums.of(lesson.classes, targets, widen(embedded))
+        return sums
+
+    def _with_branch(self, lesson: Lesson, learned: Learned) -> Learned:
+        from bayesgate.experts.pool import EXPERT  # these import Keras, which sums do not need
+        from bayesgate.experts.training import train_expert
+
+        expert = train_expert(lesson, self.backbone, self.options, self.seed)
+        accuracy = expert.held_out_accuracy
+        note = f"Held-out accuracy of the branch within its task: {accuracy or 0:.1%}."
+        return replace(
+            learned,
+            files={**learned.files, EXPERT: expert.arrays},
+            details=expert.details,
+            notes=[] if accuracy is None else [note],
+        )
+
+    def _gate(self, sums: Sums) -> GaussianGate:
+        constants = constants_for(self.gate_backbone.spec)
+        plain = GaussianGate(sums[SUMS], constants)
+        return WideGate(sums[WIDE_SUMS], constants, plain) if WIDE_SUMS in sums else plain
+
+    def _sums_of(self, tasks: tuple[Task, ...]) -> Sums:
+        """The total over `tasks`, which is empty when they are."""
+        keys = tuple((task.files[SUMS].digest, task.classes) for task in tasks)
+        known, total = self._summed
+        if keys[: len(known)] != known:
+            known, total = (), {}
+        if unread := tasks[len(known) :]:
+            files = (SUMS, WIDE_SUMS) if self.options.random_features else (SUMS,)
+            total = _added(total, {f: ClassSums.total(stored_sums(unread, f)) for f in files})
+        self._summed = keys, total
+        return total
+
+
+def _added(earlier: Sums, later: Sums) -> Sums:
+    """`earlier` may be empty."""
+    return later | {file: ClassSums.total([sums, later[file]]) for file, sums in earlier.items()}
+
+
+def _collisions(
+    pairs: Counter[tuple[Label, Label]], knowledge: Knowledge
+) -> Iterator[tuple[Label, Label, float]]:
+    """New classes whose held-out images were often taken for an older class."""
+    held: Counter[Label] = Counter()
+    for (truth, _), count in pairs.items():
+        held[truth] += count
+    for (truth, answer), count in pairs.items():
+        share = count / held[truth]
+        if answer != truth and answer in knowledge.counts and share >= _COLLISION_SHARE:
+            yield truth, answer, share

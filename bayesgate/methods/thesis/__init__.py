@@ -1,0 +1,1 @@
+"""The thesis's four methods: a gate chooses among experts."""

@@ -1,0 +1,157 @@
+"""Prediction for the thesis's methods.
+
+A decision rule is written once, in keras.ops. `scores` runs it eagerly, and only the experts that
+it asks for are loaded; `graph` gives the same rule with every expert built in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from keras import ops
+
+from bayesgate.errors import ModelError
+from bayesgate.experts.pool import ExpertPool
+from bayesgate.experts.symbolic import SymbolicExperts
+from bayesgate.gates.autoencoder import Autoencoders, standardise
+from bayesgate.gates.autoencoder_training import AutoencoderOptions
+from bayesgate.learner import Predictor, Scores
+
+if TYPE_CHECKING:
+    from bayesgate.experts.head import Tensor
+    from bayesgate.experts.uncertainty import Opinions
+    from bayesgate.features.images import Images
+    from bayesgate.methods.thesis.gated import GatedLearner
+    from bayesgate.storage.knowledge import Arrays, Knowledge, Task
+
+# The names of stored files.
+AUTOENCODER = "autoencoder"
+BAYESIAN = "bayesian"
+STATISTICS = "gate-statistics"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a rule may look at. Tensors are (images, tasks)."""
+
+    tasks: Sequence[Task]
+    everyone: Tensor  # all true
+    errors: Tensor  # of the autoencoders; None for a method that has none
+    ask: Callable[[str, Tensor], Opinions]  # a file's networks, where the tensor is true
+
+
+@dataclass(frozen=True)
+class Route:
+    """A rule's decision."""
+
+    weights: Tensor  # (images, tasks): each task's share in the answer
+    novelty: Tensor | None
+    bayesian: Opinions | None = None  # filled at least where the weights are not zero
+
+
+def statistics_of(knowledge: Knowledge) -> Arrays | None:
+    return knowledge.shared[STATISTICS].read() if STATISTICS in knowledge.shared else None
+
+
+class GatedPredictor(Predictor):
+    def __init__(self, learner: GatedLearner[Any], knowledge: Knowledge) -> None:
+        self._learner, self._tasks = learner, knowledge.tasks
+        self._statistics = statistics_of(knowledge)
+        self._autoencoders = None
+        if isinstance(learner.options, AutoencoderOptions):
+            self._autoencoders = Autoencoders([t.files[AUTOENCODER].read() for t in self._tasks])
+        self._own_extractor = learner.gate_backbone != learner.backbone
+        self._pool = ExpertPool(
+            self._tasks,
+            learner.backbone,
+            learner.options.experts_in_memory,
+            pooled=self._autoencoders is not None and not self._own_extractor,
+        )
+        self._sources = _class_sources(knowledge, self._pool.width)
+        self.features = (*self._pool.features, *[learner.gate_backbone] * self._own_extractor)
+        self.pixels = self._pool.pixels
+
+    def scores(self, images: Images, task: Task | None = None) -> Scores:
+        learner, activations = self._learner, self._pool.activations(images)
+
+        def ask(file: str, wanted: Tensor) -> Opinions:
+            wanted = ops.convert_to_numpy(wanted)
+            return self._pool.opinions(activations, wanted, file, learner.dropout(file))
+
+        everyone = np.ones((len(images), len(self._tasks)), bool)
+        if task is None:
+            features = images.features(learner.gate_backbone) if self._own_extractor else None
+            errors = self._errors(activations, features)
+            route = learner.route(Evidence(self._tasks, everyone, errors, ask))
+        else:
+            given = everyone & [other.name == task.name for other in self._tasks]
+            bayesian = ask(BAYESIAN, given) if BAYESIAN in learner.networks else None
+            route = Route(given.astype("float32"), None, bayesian)
+        answer = self._answer(route, ask)
+        return Scores(**{name: ops.convert_to_numpy(value) for name, value in answer.items()})
+
+    def graph(self) -> Callable[[Tensor], dict[str, Tensor]]:
+        """From pixels in 0..255, already resized, to `probabilities` and `novelty`."""
+        learner, gate_backbone = self._learner, self._learner.gate_backbone
+        if gate_backbone.resize != learner.backbone.resize:
+            raise ModelError(
+                f"{gate_backbone.name} and {learner.backbone.name} resize images differently, so"
+                " the gate and the experts cannot be exported with one input"
+            )
+        trunk = self._pool.trunk
+        extractor = gate_backbone.network.model if self._own_extractor else None
+        experts = {f: SymbolicExperts(self._pool, f, learner.dropout(f)) for f in learner.networks}
+
+        def answer(pixels: Tensor) -> dict[str, Tensor]:
+            activations = trunk.symbolic(pixels)
+
+            def ask(file: str, wanted: Tensor) -> Opinions:
+                return experts[file].opinions(activations, wanted)
+
+            everyone = ops.ones_like(pixels[:, 0, 0, :1]) > np.zeros(len(self._tasks), "float32")
+            errors = self._errors(activations, None if extractor is None else extractor(pixels))
+            figures = self._answer(learner.route(Evidence(self._tasks, everyone, errors, ask)), ask)
+            return {name: figures[name] for name in ("probabilities", "novelty")}
+
+        return answer
+
+    def _errors(
+        self, activations: Mapping[int, Sequence[Tensor]], own_features: Tensor | None
+    ) -> Tensor | None:
+        if self._autoencoders is None:
+            return None
+        depth = self._learner.backbone.depth
+        features = activations[depth][0] if own_features is None else own_features
+        return self._autoencoders(standardise(features, self._statistics))
+
+    def _answer(self, route: Route, ask: Callable[[str, Tensor], Opinions]) -> dict[str, Tensor]:
+        """The fields of `Scores` that this method has."""
+        file = self._learner.networks[-1]
+        asked = route.bayesian if file == BAYESIAN else None
+        opinions = asked or ask(file, route.weights > 0)
+        shares = opinions.probabilities * ops.expand_dims(route.weights, -1)
+        flat = ops.reshape(shares, (-1, len(self._tasks) * self._pool.width))
+        padded = ops.pad(flat, [(0, 0), (0, 1)])
+        answer = {"probabilities": ops.sum(ops.take(padded, self._sources, axis=1), axis=-1)}
+        if route.novelty is not None:
+            answer["novelty"] = route.novelty
+        if route.bayesian is not None:
+            for term in ("aleatoric", "epistemic"):
+                answer[term] = ops.sum(route.weights * route.bayesian.uncertainty(term), axis=1)
+        return answer
+
+
+def _class_sources(knowledge: Knowledge, width: int) -> np.ndarray:
+    """For each class, its places among all tasks' outputs laid end to end.
+
+    A class may be in several tasks; shorter rows are filled with the place after the last.
+    """
+    places: list[list[int]] = [[] for _ in knowledge.classes]
+    for position, task in enumerate(knowledge.tasks):
+        for offset, column in enumerate(knowledge.columns(task.classes)):
+            places[column].append(position * width + offset)
+    longest, beyond = max(map(len, places)), len(knowledge.tasks) * width
+    return np.array([row + [beyond] * (longest - len(row)) for row in places], "int32")
