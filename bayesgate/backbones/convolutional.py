@@ -10,8 +10,8 @@ from pathlib import Path
 import keras
 from safetensors.numpy import save_file
 
-from bayesgate.backbones.graph import Graph
 from bayesgate.backbones.weights import load_weights, weights_of
+from bayesgate.backbones.wiring import Graph
 from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec
 

@@ -10,10 +10,10 @@ from keras import layers, ops
 
 from bayesgate.backbones.compiled import FixedBatches
 from bayesgate.backbones.convolutional import convolutional_graph
-from bayesgate.backbones.graph import INPUT, Graph, Step
 from bayesgate.backbones.transformer import build_transformer, starts_block
 from bayesgate.backbones.transformer_weights import read_transformer
 from bayesgate.backbones.weights import load_weights
+from bayesgate.backbones.wiring import INPUT, Graph, Step
 from bayesgate.errors import OptionError
 from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from bayesgate.backbones.litert.graph import LiteGraph
+from bayesgate.backbones.litert.writer import LiteGraph
 from bayesgate.backbones.transformer_weights import Affine, Block, TransformerWeights
 
 _LEAST_SIDE_TO_SAMPLE = 15  # patches; a sample of a smaller grid gives too rough a mean

@@ -12,8 +12,8 @@ from bayesgate.errors import ModelError, OptionError
 from bayesgate.features.images import Images
 from bayesgate.learner import Forgotten, Learned, Learner, Lesson, Predictor, Scores
 from bayesgate.methods.baselines.architectures import Architecture, choose_architecture
+from bayesgate.methods.baselines.increment import Step, stored_network
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import Step, stored_network
 from bayesgate.options import Options
 from bayesgate.storage.knowledge import Knowledge, Task
 

@@ -12,10 +12,10 @@ from bayesgate.data.splits import holdout
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
+from bayesgate.methods.baselines.increment import Step
 from bayesgate.methods.baselines.losses import cross_entropy, distillation
 from bayesgate.methods.baselines.networks import Recogniser, Tensor
 from bayesgate.methods.baselines.samples import Samples
-from bayesgate.methods.baselines.step import Step
 from bayesgate.training.loop import ArrayExamples, Schedule, train
 
 

@@ -3,8 +3,8 @@
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.gan import GanOptions, generate, train_generators
+from bayesgate.methods.baselines.increment import Step, network_files, stored_network
 from bayesgate.methods.baselines.samples import Samples
-from bayesgate.methods.baselines.step import Step, network_files, stored_network
 
 _GENERATOR = "generator"
 

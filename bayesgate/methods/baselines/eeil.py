@@ -9,9 +9,9 @@ from pydantic import Field
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, Selection, with_exemplars
+from bayesgate.methods.baselines.increment import Step
 from bayesgate.methods.baselines.losses import Loss, cross_entropy, distillation
 from bayesgate.methods.baselines.networks import Recogniser, Tensor
-from bayesgate.methods.baselines.step import Step
 
 
 class EndToEndOptions(MemoryOptions):

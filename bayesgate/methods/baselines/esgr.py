@@ -13,8 +13,8 @@ from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
 from bayesgate.methods.baselines.gan import GanOptions, generate, train_generators
+from bayesgate.methods.baselines.increment import Step
 from bayesgate.methods.baselines.samples import Samples
-from bayesgate.methods.baselines.step import Step
 
 _SIDE_BY_SIDE = 10  # classes whose generators share a training run and a file
 

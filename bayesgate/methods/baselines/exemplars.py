@@ -8,10 +8,10 @@ from scipy.special import log_softmax
 
 from bayesgate.errors import ModelError
 from bayesgate.learner import Learned
+from bayesgate.methods.baselines.increment import Step, network_files
 from bayesgate.methods.baselines.networks import Recogniser
 from bayesgate.methods.baselines.samples import Samples
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import Step, network_files
 from bayesgate.vectors import unit_length
 
 EXEMPLARS = "exemplars"

@@ -9,9 +9,16 @@ from bayesgate.backbones.weights import weights_of
 from bayesgate.learner import Forgotten, Learned, Predictor
 from bayesgate.methods.baselines.architectures import Architecture
 from bayesgate.methods.baselines.base import AllClassesPredictor, Baseline, leave_body
+from bayesgate.methods.baselines.increment import (
+    BODY,
+    HEAD,
+    Step,
+    head_arrays,
+    restore,
+    stored_body,
+)
 from bayesgate.methods.baselines.losses import classification
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import BODY, HEAD, Step, head_arrays, restore, stored_body
 from bayesgate.storage.knowledge import Knowledge, Task
 
 

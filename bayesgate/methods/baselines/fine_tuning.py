@@ -4,9 +4,9 @@ import numpy as np
 
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
+from bayesgate.methods.baselines.increment import Step, network_files
 from bayesgate.methods.baselines.losses import classification
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import Step, network_files
 
 
 class FineTuning(Baseline[BaselineOptions]):

@@ -10,8 +10,8 @@ from bayesgate.learner import Learned, Predictor
 from bayesgate.methods.baselines.architectures import Architecture
 from bayesgate.methods.baselines.base import AllClassesPredictor, Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
+from bayesgate.methods.baselines.increment import Step, stored_network
 from bayesgate.methods.baselines.networks import Tensor
-from bayesgate.methods.baselines.step import Step, stored_network
 from bayesgate.storage.knowledge import Knowledge, Task
 from bayesgate.vectors import unit_length
 

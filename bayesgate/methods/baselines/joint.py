@@ -2,9 +2,9 @@
 
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
+from bayesgate.methods.baselines.increment import Step, network_files
 from bayesgate.methods.baselines.samples import Samples
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import Step, network_files
 
 _SAMPLES = "samples"
 

@@ -13,9 +13,9 @@ from bayesgate.features.images import Images
 from bayesgate.learner import Predictor, Scores
 from bayesgate.methods.baselines.architectures import Architecture
 from bayesgate.methods.baselines.base import Baseline, OptionsT
+from bayesgate.methods.baselines.increment import HEAD, restore, stored_body
 from bayesgate.methods.baselines.masks import Kernels
 from bayesgate.methods.baselines.networks import Recogniser
-from bayesgate.methods.baselines.step import HEAD, restore, stored_body
 from bayesgate.storage.knowledge import Knowledge, Task
 
 

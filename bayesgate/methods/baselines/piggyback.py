@@ -14,12 +14,12 @@ from pydantic import Field
 from bayesgate.backbones.weights import weights_of
 from bayesgate.learner import Forgotten, Learned
 from bayesgate.methods.baselines.base import leave_body
+from bayesgate.methods.baselines.increment import BODY, HEAD, Step, head_arrays
 from bayesgate.methods.baselines.losses import cross_entropy
 from bayesgate.methods.baselines.masks import MASK, Kernels, packed
 from bayesgate.methods.baselines.named_tasks import NamedTasks
 from bayesgate.methods.baselines.networks import Recogniser, Tensor
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import BODY, HEAD, Step, head_arrays
 from bayesgate.storage.knowledge import Knowledge, Task
 
 THRESHOLD = 0.005

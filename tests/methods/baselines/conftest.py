@@ -107,7 +107,7 @@ def knowledge_of():
 def network_of():
     """The one network that a small model stores, and a function that runs it or its body."""
     from bayesgate.methods.baselines.architectures import FromScratch
-    from bayesgate.methods.baselines.step import stored_network
+    from bayesgate.methods.baselines.increment import stored_network
 
     def restore(model):
         learner = model._state.learner
@@ -120,7 +120,7 @@ def network_of():
 @pytest.fixture
 def skip_training(monkeypatch):
     """Call it to have each (loss, data) noted in the list that it returns, and nothing trained."""
-    from bayesgate.methods.baselines.step import Step
+    from bayesgate.methods.baselines.increment import Step
 
     def start():
         asked = []

@@ -1,8 +1,8 @@
 import numpy as np
 
 from bayesgate.methods.baselines.architectures import FromScratch
+from bayesgate.methods.baselines.increment import shift_and_mirror
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.methods.baselines.step import shift_and_mirror
 
 
 def test_resnet32_has_the_layers_of_its_paper():

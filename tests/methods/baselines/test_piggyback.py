@@ -6,8 +6,8 @@ from scipy.special import softmax
 from bayesgate.backbones.weights import weights_of
 from bayesgate.errors import OptionError
 from bayesgate.methods.baselines.architectures import FromScratch
+from bayesgate.methods.baselines.increment import restore
 from bayesgate.methods.baselines.piggyback import binarise
-from bayesgate.methods.baselines.step import restore
 
 
 def test_the_threshold_is_hard_and_its_gradient_passes_straight_through():
