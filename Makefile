@@ -21,9 +21,10 @@ demo: install ## Learn several tasks one after another, and flag an unknown imag
 test: install ## Run the tests
 	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile --durations 10
 
-lint: install ## Check style and types
+lint: install ## Check style, layers and types
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
+	$(VENV)/bin/lint-imports --no-logo
 	$(PYTHON) -m mypy
 
 constraints: install ## Pin the versions that are now in .venv

@@ -14,6 +14,7 @@ from bayesgate.errors import (
     WeightsError,
 )
 from bayesgate.runtime import configure_environment
+from bayesgate.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bayesgate.deploy.estimator import Estimator
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from bayesgate.model.stored import load, merge, predict, predict_iter
     from bayesgate.options import Options
 
-__version__ = "0.1.0"
 __all__ = [
     "BayesGateError",
     "BayesGateWarning",

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
     from bayesgate.backbones.resize import Resize
     from bayesgate.features.images import Images
-    from bayesgate.storage.knowledge import Arrays, Knowledge, Label, Task
+    from bayesgate.storage.knowledge import Knowledge, Task
+    from bayesgate.types import Arrays, Label
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 

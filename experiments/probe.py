@@ -12,7 +12,8 @@ from bayesgate.errors import DataError, ModelError
 from bayesgate.features.images import Images
 from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
 from bayesgate.options import Options
-from bayesgate.storage.knowledge import Arrays, Knowledge, Task
+from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Arrays
 
 PROBE_NAME = "linear-probe"
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 import bayesgate
 from bayesgate.errors import ModelError
-from bayesgate.storage.knowledge import Label
+from bayesgate.types import Label
 from experiments.config import Entry
 from experiments.timing import Seconds
 

@@ -13,7 +13,8 @@ from bayesgate.data.labelled import LabelledImages
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError
-from bayesgate.storage.knowledge import Label, sorted_labels
+from bayesgate.storage.knowledge import sorted_labels
+from bayesgate.types import Label
 from experiments.config import Config
 from experiments.datasets.load import load_dataset
 

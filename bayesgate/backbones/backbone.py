@@ -25,7 +25,7 @@ from bayesgate.storage.spec import MAX_IMAGE_SIZE, FeatureSpec
 if TYPE_CHECKING:
     from bayesgate.backbones.litert.extractor import Extractor
     from bayesgate.backbones.network import Network
-    from bayesgate.storage.knowledge import Arrays
+    from bayesgate.types import Arrays
 
 _NETWORKS_KEPT = 3
 _SMALLEST_IMAGE = {"vgg16": 32, "vgg16-early": 32, "inception-resnet-v2": 75}

@@ -11,8 +11,8 @@ from bayesgate.backbones.presets import PRESETS
 from bayesgate.errors import ModelError, WeightsError
 from bayesgate.runtime import start_keras
 from bayesgate.storage.blob import Blob
-from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Arrays
 
 WEIGHTS_FILE = "model.safetensors"
 _PRESET_LIKE = {"dinov2": "dinov2-small", "vit": "vit-b16"}

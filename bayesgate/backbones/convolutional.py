@@ -12,8 +12,8 @@ from safetensors.numpy import save_file
 
 from bayesgate.backbones.weights import load_weights, weights_of
 from bayesgate.backbones.wiring import Graph
-from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Arrays
 
 _DOWNLOAD_TIMEOUT_SECONDS = 60
 

@@ -15,8 +15,8 @@ from bayesgate.backbones.transformer_weights import read_transformer
 from bayesgate.backbones.weights import load_weights
 from bayesgate.backbones.wiring import INPUT, Graph, Step
 from bayesgate.errors import OptionError
-from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Arrays
 
 
 class Frozen(keras.Model):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Arrays
 
 # What each part of a block is called in the two checkpoint families.
 _BLOCK_PARTS = {

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayesgate.errors import ModelError
-from bayesgate.storage.knowledge import Arrays
+from bayesgate.types import Arrays
 
 
 class HasWeights(Protocol):

@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 
 import click
 
-import bayesgate
 from bayesgate.cli.common import (
     SOME_IMAGES_FAILED,
     cache_option,
@@ -57,8 +56,9 @@ def predict(
     if not images and paths_from is None:
         raise click.UsageError("give images or folders, or --paths-from")
     from bayesgate.data.sources import iter_images
+    from bayesgate.model.stored import load
 
-    classifier = bayesgate.load(model, options=options)
+    classifier = load(model, options=options)
     listed = (os.fsdecode(line.rstrip(b"\r\n")) for line in paths_from or () if line.strip())
     sources: Any = iter_images(itertools.chain(images, listed))
     if report or paths_from is None:
@@ -94,7 +94,9 @@ def evaluate(
     model: str, data: tuple[str, ...], style: str, options: dict[str, str], **flags: Any
 ) -> None:
     """Measure MODEL on labelled DATA: class folders or label tables."""
-    result = bayesgate.load(model, options=options).evaluate(data, **flags)
+    from bayesgate.model.stored import load
+
+    result = load(model, options=options).evaluate(data, **flags)
     if style == "json":
         print_json(result)
     else:
@@ -111,8 +113,8 @@ def evaluate(
 @format_option("table", "json")
 def info(model: str, style: str) -> None:
     """Show MODEL's settings and tasks."""
-    from bayesgate.model.summary import listed
     from bayesgate.storage.folder import ModelFolder
+    from bayesgate.types import listed
 
     manifest, blobs = ModelFolder(model).open()
     about = manifest.describe(blobs.values())
@@ -154,5 +156,7 @@ def info(model: str, style: str) -> None:
 @format_option("savedmodel", "onnx", "litert")
 def export(model: str, out: str, style: str) -> None:
     """Write MODEL as one artefact, from pixels to class probabilities and novelty."""
-    bayesgate.export(model, out, style)
+    from bayesgate.deploy.export import export as write
+
+    write(model, out, style)
     say(f"Wrote {out}.")

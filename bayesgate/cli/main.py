@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-import bayesgate
 from bayesgate.cli import asking, changing, search_layers
 from bayesgate.cli.output import say
 from bayesgate.errors import BayesGateError, BayesGateWarning, OptionError
+from bayesgate.version import __version__
 
 _INTERRUPTED = 130
 
@@ -49,6 +49,6 @@ class _Commands(click.Group):
         changing.cache,
     ],
 )
-@click.version_option(bayesgate.__version__, prog_name="bayesgate")
+@click.version_option(__version__, prog_name="bayesgate")
 def main() -> None:
     """Teach an image classifier new classes without the old images and without forgetting."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesgate.data.arrays import dataset_elements, is_endless, is_tf_dataset
 from bayesgate.data.folders import images_by_class
-from bayesgate.data.labels import Label, clean_labels
+from bayesgate.data.labels import clean_labels
 from bayesgate.data.sources import (
     FileSource,
     ImageSource,
@@ -23,6 +23,7 @@ from bayesgate.data.sources import (
 )
 from bayesgate.data.tables import Row, find_columns, is_table, read_rows
 from bayesgate.errors import DataError
+from bayesgate.types import Label
 
 _NO_LABELS = (
     "the images have no labels; pass labels too, or a folder of class folders, "

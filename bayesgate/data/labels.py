@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesgate.errors import DataError, warn
-
-Label = str | int
+from bayesgate.types import Label
 
 MAX_CLASSES = 10_000
 _SPACING = re.compile(r"[\s\u200b]+|(?<=[^\W\d])[_-](?=\w)")

@@ -5,9 +5,10 @@ import tempfile
 from pathlib import Path
 
 from bayesgate.errors import ModelError, OptionError, warn
-from bayesgate.model.classifier import Classifier, PathLike
+from bayesgate.model.classifier import Classifier
 from bayesgate.model.stored import load
 from bayesgate.runtime import native_output_muted, start_keras
+from bayesgate.types import PathLike
 
 
 def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmodel") -> None:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesgate.data.labels import Label
 from bayesgate.evaluation.metrics import (
     Reliability,
     accuracy_after_referral,
     expected_calibration_error,
     reliability,
 )
+from bayesgate.types import Label
 
 UNCERTAIN_BELOW = 0.8  # Confidence.
 MAX_THUMBNAILS = 48  # In each gallery.

@@ -12,10 +12,10 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from bayesgate.data.labels import Label
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import BayesGateError, ImageError
 from bayesgate.evaluation.findings import UNCERTAIN_BELOW, Gallery, find
+from bayesgate.types import Label
 
 _THUMBNAIL_PIXELS = 160
 _DECODING_THREADS = 2  # Each may hold a full-size photo.

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesgate.data.labels import Label
 from bayesgate.errors import DataError
 from bayesgate.evaluation.metrics import expected_calibration_error
-from bayesgate.model.summary import listed
 from bayesgate.storage.knowledge import Knowledge, sorted_labels
+from bayesgate.types import Label, listed
 
 
 def score(

@@ -2,14 +2,12 @@
 
 import math
 import warnings
-from typing import Any, TypeAlias
 
 import numpy as np
 from keras import ops
 
+from bayesgate.types import Tensor
 from bayesgate.vectors import unit_length
-
-Tensor: TypeAlias = Any
 
 _DROPOUT_ROWS = 4000  # enough masked copies for their mean loss to stand for the expected one
 

@@ -13,9 +13,9 @@ import numpy as np
 from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.weights import load_weights
 from bayesgate.experts.expert import branch_weights
-from bayesgate.experts.head import Tensor
 from bayesgate.experts.sampling import ask_head
 from bayesgate.experts.uncertainty import Opinions
+from bayesgate.types import Tensor
 from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from bayesgate.backbones.network import Network, Trunk
     from bayesgate.experts.randomness import Dropout
     from bayesgate.features.images import Images
-    from bayesgate.storage.knowledge import Arrays, Task
+    from bayesgate.storage.knowledge import Task
+    from bayesgate.types import Arrays
 
 Activations: TypeAlias = Mapping[int, Sequence[Tensor]]  # for each cut, what crosses it
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from bayesgate.experts.uncertainty import Opinions
-from bayesgate.storage.knowledge import Arrays
+from bayesgate.types import Arrays
 
 _STEP_VALUES = 2**21  # most logits at once, which bounds the working memory
 

@@ -10,9 +10,9 @@ from bayesgate.experts.expert import Expert
 from bayesgate.experts.uncertainty import Opinions
 
 if TYPE_CHECKING:
-    from bayesgate.experts.head import Tensor
     from bayesgate.experts.pool import Activations, ExpertPool
     from bayesgate.experts.randomness import Dropout
+    from bayesgate.types import Tensor
 
 
 class SymbolicExperts:

@@ -15,17 +15,18 @@ from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError
 from bayesgate.experts.activations import CachedExamples, cache_activations
 from bayesgate.experts.expert import Expert, branch_weights
-from bayesgate.experts.head import Tensor, fit_head, softmax
+from bayesgate.experts.head import fit_head, softmax
 from bayesgate.experts.randomness import Dropout, task_seed
 from bayesgate.training.loop import Schedule, train
 from bayesgate.training.precision import mixed_precision
+from bayesgate.types import Tensor
 
 if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
     from bayesgate.backbones.network import Network
     from bayesgate.experts.options import ExpertOptions
     from bayesgate.learner import Lesson
-    from bayesgate.storage.knowledge import Arrays
+    from bayesgate.types import Arrays
 
 _DISTILLATION_TEMPERATURE = 2.0  # as in Learning without Forgetting
 

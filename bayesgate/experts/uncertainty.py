@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from keras import ops
 
-from bayesgate.experts.choosing import first_least
-from bayesgate.experts.head import Tensor
 from bayesgate.experts.options import Measure
+from bayesgate.types import Tensor
+from bayesgate.vectors import first_least
 
 
 class Opinions(NamedTuple):

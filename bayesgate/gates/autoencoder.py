@@ -9,10 +9,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from bayesgate.experts.choosing import first_least
+from bayesgate.vectors import first_least
 
 if TYPE_CHECKING:
-    from bayesgate.storage.knowledge import Arrays
+    from bayesgate.types import Arrays
 
 Tensor: TypeAlias = Any
 

@@ -20,7 +20,7 @@ from bayesgate.options import Options
 from bayesgate.training.loop import ArrayExamples, Schedule, train
 
 if TYPE_CHECKING:
-    from bayesgate.storage.knowledge import Arrays
+    from bayesgate.types import Arrays
 
 _BATCH_SIZE = 64
 

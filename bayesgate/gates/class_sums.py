@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesgate.data.labels import Label
 from bayesgate.distributed.sharding import sum_over_devices
 from bayesgate.errors import ModelError
-from bayesgate.storage.knowledge import Arrays, sorted_labels
+from bayesgate.storage.knowledge import sorted_labels
+from bayesgate.types import Arrays, Label
 
 
 @dataclass(frozen=True)

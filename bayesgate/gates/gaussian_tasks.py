@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.data.labels import Label
 from bayesgate.errors import OptionError
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import constants_for
 from bayesgate.gates.gaussian import GaussianGate
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Label
 from bayesgate.vectors import unit_length
 
 SUMS = "sums"  # the name of a task's file

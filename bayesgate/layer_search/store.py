@@ -12,7 +12,7 @@ import pydantic
 from bayesgate.errors import ModelError, TrainingError, warn
 from bayesgate.learner import Learned
 from bayesgate.storage.blob import Blob
-from bayesgate.storage.knowledge import Arrays, Label
+from bayesgate.types import Arrays, Label
 
 _Digest = Annotated[str, pydantic.Field(pattern=r"^[0-9a-f]{64}$")]
 

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import bayesgate
 from bayesgate.distributed.sharding import from_each_worker
 from bayesgate.errors import warn
 from bayesgate.layer_search.store import Trial, TrialStore
@@ -18,6 +17,7 @@ from bayesgate.learner import Learned
 from bayesgate.model.classifier import Classifier
 from bayesgate.model.intake import Intake
 from bayesgate.model.state import State
+from bayesgate.version import __version__
 
 
 class Trials:
@@ -85,7 +85,7 @@ def _describe(state: State) -> list[Any]:
     learner, knowledge = state.learner, state.knowledge
     options = learner.options
     return [
-        bayesgate.__version__,
+        __version__,
         state.settings.method,
         learner.seed,
         learner.backbone.key,

@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 
 from bayesgate.data.labelled import read_labelled
-from bayesgate.data.labels import Label
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError, ImageError
 from bayesgate.learner import Lesson
 from bayesgate.model.classifier import Classifier
-from bayesgate.model.summary import listed
 from bayesgate.storage.knowledge import sorted_labels
+from bayesgate.types import Label, listed
 
 
 @dataclass(frozen=True)

@@ -25,14 +25,13 @@ from bayesgate.methods.registry import DEFAULT_METHOD
 from bayesgate.model.answering import Row, RowMaker, answer, as_table
 from bayesgate.model.intake import Intake, take_in
 from bayesgate.model.state import State
-from bayesgate.model.summary import LearnSummary, listed
+from bayesgate.model.summary import LearnSummary
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.manifest import Manifest
+from bayesgate.types import PathLike, listed
 
 if TYPE_CHECKING:
     import pandas as pd
-
-PathLike = str | os.PathLike[str]
 
 
 class Classifier:

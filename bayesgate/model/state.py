@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import bayesgate
 from bayesgate.backbones.backbone import Backbone, open_backbone
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.evaluation.conformal import set_floor
@@ -23,6 +22,7 @@ from bayesgate.storage.knowledge import Knowledge
 from bayesgate.storage.manifest import MAX_SEED, Calibration, Manifest, Settings, TaskRecord
 from bayesgate.storage.snapshot import Snapshot
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.version import __version__
 
 
 class State:
@@ -125,7 +125,7 @@ class State:
             details=dict(learned.details),
             date=datetime.now(UTC).isoformat(timespec="seconds"),
             data_digest=intake.data_digest,
-            library_version=bayesgate.__version__,
+            library_version=__version__,
         )
         snapshot = self.snapshot.with_shared(learned.shared)
         tasks = (*snapshot.manifest.tasks, record)

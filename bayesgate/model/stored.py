@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import ModelError, warn
 from bayesgate.model.answering import Row
-from bayesgate.model.classifier import Classifier, PathLike
+from bayesgate.model.classifier import Classifier
 from bayesgate.model.state import State
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.snapshot import Snapshot
+from bayesgate.types import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd

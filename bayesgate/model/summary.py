@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from bayesgate.data.labels import Label
+from bayesgate.types import Label, listed
 
-_NAMES_SHOWN = 8
+_COLLISIONS_SHOWN = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,12 +39,6 @@ class LearnSummary:
             lines.append(f"Held-out accuracy: {self.held_out_accuracy:.1%}.")
         lines += [
             f"Collision: {share:.0%} of held-out {new!r} images were taken for the older {old!r}."
-            for new, old, share in self.collisions[:_NAMES_SHOWN]
+            for new, old, share in self.collisions[:_COLLISIONS_SHOWN]
         ]
         return [*lines, *self.notes]
-
-
-def listed(labels: Sequence[Label]) -> str:
-    """The first few names, and how many more there are."""
-    more = f" and {len(labels) - _NAMES_SHOWN} more" if len(labels) > _NAMES_SHOWN else ""
-    return ", ".join(map(str, labels[:_NAMES_SHOWN])) + more

@@ -17,7 +17,7 @@ from bayesgate.errors import ModelError
 if TYPE_CHECKING:
     import numpy as np
 
-    from bayesgate.storage.knowledge import Arrays
+    from bayesgate.types import Arrays
 
 _CHUNK_BYTES = 1 << 24
 

@@ -6,17 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesgate.data.labels import Label
 from bayesgate.errors import ModelError
+from bayesgate.types import Label
 
 if TYPE_CHECKING:
     from bayesgate.storage.blob import Blob
-
-Arrays: TypeAlias = Mapping[str, np.ndarray]
 
 
 def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:

@@ -7,8 +7,9 @@ from typing import Any
 
 from bayesgate.errors import ModelError
 from bayesgate.storage.blob import Blob
-from bayesgate.storage.knowledge import Arrays, Knowledge, Task
+from bayesgate.storage.knowledge import Knowledge, Task
 from bayesgate.storage.manifest import Manifest
+from bayesgate.types import Arrays
 
 
 class _Files(dict[str, Blob]):

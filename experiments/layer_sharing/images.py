@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from bayesgate.data.labelled import LabelledImages
-from bayesgate.data.labels import Label
+from bayesgate.types import Label
 
 
 def pick(

@@ -11,8 +11,8 @@ from ai_edge_litert.interpreter import Interpreter
 from bayesgate.backbones.litert.encoder import write_encoder
 from bayesgate.backbones.transformer_weights import read_transformer
 from bayesgate.runtime import native_output_muted, usable_cores
-from bayesgate.storage.knowledge import Arrays
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Arrays
 
 _MAX_STREAMS = 4  # each holds a copy of the weights
 _MAX_THREADS = 8  # on one image; more only wait for each other

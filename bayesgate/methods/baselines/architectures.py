@@ -14,7 +14,7 @@ from bayesgate.errors import OptionError
 from bayesgate.features.images import Images
 from bayesgate.methods.baselines.networks import Perceptron, Recogniser, ResNet32, SmallCNN
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.storage.knowledge import Arrays
+from bayesgate.types import Arrays
 
 _VALUES_AT_ONCE = 2**20  # bounds the memory that activations take
 _FEWEST = 2  # oneDNN can be hundreds of times slower on a single image

@@ -18,8 +18,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from bayesgate.methods.baselines.networks import Part, Tensor
 from bayesgate.methods.baselines.settings import BaselineOptions
-from bayesgate.storage.knowledge import Arrays
 from bayesgate.training.loop import Objective, Schedule, input_gradient, train_alternating
+from bayesgate.types import Arrays
 
 _BATCH = 64
 _CRITIC_TURNS = 3

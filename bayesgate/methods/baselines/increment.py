@@ -11,8 +11,9 @@ from bayesgate.methods.baselines.architectures import Architecture
 from bayesgate.methods.baselines.losses import Loss, classification
 from bayesgate.methods.baselines.networks import Recogniser
 from bayesgate.methods.baselines.samples import Samples
-from bayesgate.storage.knowledge import Arrays, Knowledge, sorted_labels
+from bayesgate.storage.knowledge import Knowledge, sorted_labels
 from bayesgate.training.loop import Schedule, train
+from bayesgate.types import Arrays
 
 BODY = "body"
 HEAD = "head"

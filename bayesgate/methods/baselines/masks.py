@@ -5,7 +5,8 @@ import numpy as np
 
 from bayesgate.errors import OptionError
 from bayesgate.methods.baselines.networks import Recogniser
-from bayesgate.storage.knowledge import Arrays, Task
+from bayesgate.storage.knowledge import Task
+from bayesgate.types import Arrays
 
 MASK = "mask"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesgate.storage.knowledge import Arrays
+from bayesgate.types import Arrays
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from bayesgate.methods.branch.predictor import BranchPredictor
 if TYPE_CHECKING:
     from bayesgate.backbones.network import Network
     from bayesgate.storage.blob import Blob
-    from bayesgate.storage.knowledge import Arrays, Knowledge, Task
+    from bayesgate.storage.knowledge import Knowledge, Task
+    from bayesgate.types import Arrays
 
 BASE = "base"  # the shared file: those layers of the backbone that the first task trained
 _FROZEN = "base_frozen_layers"  # a detail that only the first task has

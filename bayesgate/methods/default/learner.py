@@ -9,7 +9,6 @@ from typing import TypeAlias
 import numpy as np
 from pydantic import Field
 
-from bayesgate.data.labels import Label
 from bayesgate.data.splits import holdout
 from bayesgate.errors import warn
 from bayesgate.experts.options import ExpertOptions
@@ -20,8 +19,8 @@ from bayesgate.gates.gaussian_tasks import SUMS, embed, in_steps, stored_sums
 from bayesgate.gates.random_features import WIDE_SUMS, WideGate, widen
 from bayesgate.learner import Learned, Learner, Lesson
 from bayesgate.methods.default.predictor import GaussianPredictor
-from bayesgate.model.summary import listed
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Label, listed
 
 SMALL_CLASS = 5
 _MOST_HELD_OUT = 1000

@@ -7,7 +7,6 @@ import numpy as np
 from keras import ops
 from pydantic import Field
 
-from bayesgate.experts.choosing import first_least
 from bayesgate.experts.options import BayesianOptions, Measure
 from bayesgate.experts.pool import ExpertPool
 from bayesgate.experts.randomness import task_seed
@@ -21,6 +20,7 @@ from bayesgate.methods.thesis.gated_predictor import BAYESIAN, Evidence, Route
 from bayesgate.progress import progress_bar
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.vectors import first_least
 
 
 class AutBayOptions(BayesianOptions, AutoencoderOptions):

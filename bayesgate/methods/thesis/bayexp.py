@@ -2,11 +2,11 @@
 
 from keras import ops
 
-from bayesgate.experts.choosing import first_least
 from bayesgate.experts.options import BayesianOptions
 from bayesgate.experts.pool import EXPERT
 from bayesgate.methods.thesis.gated import GatedLearner
 from bayesgate.methods.thesis.gated_predictor import BAYESIAN, Evidence, Route
+from bayesgate.vectors import first_least
 
 
 class BayExp(GatedLearner[BayesianOptions]):

@@ -41,7 +41,8 @@ from bayesgate.methods.thesis.gated_predictor import (
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from bayesgate.storage.knowledge import Arrays, Knowledge, Task
+    from bayesgate.storage.knowledge import Knowledge, Task
+    from bayesgate.types import Arrays
 
 OptionsT = TypeVar("OptionsT", bound=ExpertOptions)
 

@@ -21,11 +21,11 @@ from bayesgate.gates.autoencoder_training import AutoencoderOptions
 from bayesgate.learner import Predictor, Scores
 
 if TYPE_CHECKING:
-    from bayesgate.experts.head import Tensor
     from bayesgate.experts.uncertainty import Opinions
     from bayesgate.features.images import Images
     from bayesgate.methods.thesis.gated import GatedLearner
-    from bayesgate.storage.knowledge import Arrays, Knowledge, Task
+    from bayesgate.storage.knowledge import Knowledge, Task
+    from bayesgate.types import Arrays, Tensor
 
 # The names of stored files.
 AUTOENCODER = "autoencoder"

@@ -1,0 +1,40 @@
+"""Names for what passes between the layers, and to and from users. Nothing here imports NumPy."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from PIL import Image
+
+Label: TypeAlias = str | int
+PathLike: TypeAlias = str | os.PathLike[str]
+Devices: TypeAlias = Literal["auto", "one", "mirrored", "multi-worker"]
+Arrays: TypeAlias = Mapping[str, "np.ndarray"]
+Tensor: TypeAlias = Any  # Keras's, which has no types; or a NumPy array in a formula for both
+
+_NAMES_SHOWN = 8
+
+
+class ArrayLike(Protocol):
+    """A NumPy array, a tensor or a Series."""
+
+    def __array__(self) -> "np.ndarray": ...
+
+
+# A file, a folder, a table, encoded bytes or pixels; or a list, data set or generator of them.
+ImageInput: TypeAlias = (
+    "PathLike | bytes | IO[bytes] | Image.Image | ArrayLike | pd.DataFrame | Iterable[object]"
+)
+# Class folders, a label table or (image, label) pairs; or, beside `Labels`, any `ImageInput`.
+LabelledInput: TypeAlias = "ImageInput"
+Labels: TypeAlias = "Sequence[Label] | ArrayLike"
+OptionValues: TypeAlias = Mapping[str, object]
+
+
+def listed(labels: Sequence[Label]) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(labels) - _NAMES_SHOWN} more" if len(labels) > _NAMES_SHOWN else ""
+    return ", ".join(map(str, labels[:_NAMES_SHOWN])) + more
