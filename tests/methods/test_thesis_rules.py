@@ -62,7 +62,7 @@ def test_autbay_mixes_close_networks_that_are_sure_enough():
 
 
 def test_the_manual_lists_every_option_with_its_default():
-    manual = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "research" / "methods.md").read_text()
     options = AutBay.options_type  # which has those of the other three
     for name, field in options.model_fields.items():
         default = "unset" if field.default is None else str(field.default).lower()
