@@ -16,7 +16,7 @@ from experiments.__main__ import main
 from experiments.record import Record
 from experiments.tables import Results
 
-DOCS = Path(__file__).parents[2] / "docs" / "research" / "experiments.md"
+DOCS = Path(__file__).parents[2] / "docs" / "developing" / "adding-a-method.md"
 SCORES = ["accuracy", "gate_accuracy", "accuracy_given_task", "forgetting", "ece"]
 
 
