@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
+from bayesgate.data.foreign import TensorFlowDataset
 from bayesgate.data.pixels import check_size, check_values
 from bayesgate.errors import DataError
+from bayesgate.types import Tensor
 
 _CHANNELS = (1, 3, 4)
 _INFINITE_CARDINALITY = -1
@@ -53,15 +54,11 @@ def _with_four_axes(array: np.ndarray, count: int | None) -> np.ndarray:
     )
 
 
-def is_tf_dataset(value: object) -> bool:
-    return hasattr(value, "as_numpy_iterator") and hasattr(value, "element_spec")
-
-
-def is_endless(dataset: Any) -> bool:
+def is_endless(dataset: TensorFlowDataset) -> bool:
     return int(dataset.cardinality()) == _INFINITE_CARDINALITY
 
 
-def dataset_elements(dataset: Any) -> Iterator[tuple[Any, Any]]:
+def dataset_elements(dataset: TensorFlowDataset) -> Iterator[tuple[Tensor, Tensor]]:
     """(images, labels or None) for each element, in one pass, so that a shuffle keeps pairs."""
     shape = _image_and_label(dataset.element_spec)[0].shape
     # Known from the spec, since a last batch of three grey images looks like channels first.
@@ -71,14 +68,14 @@ def dataset_elements(dataset: Any) -> Iterator[tuple[Any, Any]]:
         yield images[..., None] if grey_batches else _paths_as_text(images), labels
 
 
-def _paths_as_text(images: Any) -> Any:
+def _paths_as_text(images: bytes | np.ndarray) -> object:
     """TensorFlow hands over paths, like encoded images, as bytes. No path holds a NUL."""
     if isinstance(images, bytes):
         return images if b"\0" in images else os.fsdecode(images)
     return [_paths_as_text(image) for image in images.flat] if images.dtype == object else images
 
 
-def _image_and_label(element: Any) -> tuple[Any, Any]:
+def _image_and_label(element: object) -> tuple[Tensor, Tensor]:
     if isinstance(element, Mapping):
         if "image" not in element:
             raise DataError(f"the dataset's elements have no 'image' key, only {list(element)}")

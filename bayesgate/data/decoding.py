@@ -182,7 +182,8 @@ def _rgb(image: Image.Image) -> Image.Image:
     check_values(values)
     rgb = rgb_from_array(values)
     # Pillow inverts a white-is-zero TIFF only up to 8 bits.
-    white_is_zero = getattr(image, "tag_v2", {}).get(Tag.PhotometricInterpretation) == 0
+    tags = image.tag_v2 if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
+    white_is_zero = tags.get(Tag.PhotometricInterpretation) == 0
     return rgb.point(lambda level: 255 - level) if white_is_zero else rgb
 
 

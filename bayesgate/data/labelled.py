@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesgate.data.arrays import dataset_elements, is_endless, is_tf_dataset
+from bayesgate.data.arrays import dataset_elements, is_endless
 from bayesgate.data.folders import images_by_class
+from bayesgate.data.foreign import is_array_like, is_data_frame, is_tf_dataset
 from bayesgate.data.labels import clean_labels
 from bayesgate.data.sources import (
     FileSource,
     ImageSource,
     frame_column,
-    is_data_frame,
     is_folder,
     iter_array,
     iter_images,
@@ -23,7 +23,10 @@ from bayesgate.data.sources import (
 )
 from bayesgate.data.tables import Row, find_columns, is_table, read_rows
 from bayesgate.errors import DataError
-from bayesgate.types import Label
+from bayesgate.types import Label, LabelledInput, Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NO_LABELS = (
     "the images have no labels; pass labels too, or a folder of class folders, "
@@ -61,7 +64,9 @@ class LabelledImages:
         )
 
 
-def read_labelled(data: Any, labels: Any = None) -> LabelledImages:
+def read_labelled(
+    data: "LabelledInput | LabelledImages", labels: "Labels | None" = None
+) -> LabelledImages:
     """List the images and labels of `data`, without decoding a file."""
     if is_tf_dataset(data) and is_endless(data):
         raise DataError("the dataset repeats without end; pass it without repeat()")
@@ -81,8 +86,8 @@ def read_labelled(data: Any, labels: Any = None) -> LabelledImages:
     return labelled
 
 
-def _sources(images: Any, count: int) -> list[ImageSource]:
-    if hasattr(images, "__array__") and not is_data_frame(images):
+def _sources(images: object, count: int) -> list[ImageSource]:
+    if is_array_like(images) and not is_data_frame(images):
         return list(iter_array(np.asarray(images), count))
     return list(iter_images(images))
 
@@ -140,7 +145,7 @@ def _groups(names: list[str | None]) -> list[str]:
     return [name or f"\0{index}" for index, name in enumerate(names)]
 
 
-def _from_frame(frame: Any) -> LabelledImages:
+def _from_frame(frame: "pd.DataFrame") -> LabelledImages:
     groups = None
     if (position := find_columns(frame.columns).get("group")) is not None:
         groups = _groups(frame.iloc[:, position].astype("string").fillna("").tolist())
@@ -148,7 +153,7 @@ def _from_frame(frame: Any) -> LabelledImages:
     return LabelledImages(sources, clean_labels(frame_column(frame, "label")), groups)
 
 
-def _from_pairs(pairs: Any) -> LabelledImages:
+def _from_pairs(pairs: object) -> LabelledImages:
     """From (image, label) or (batch of images, batch of labels) pairs."""
     if not isinstance(pairs, Iterable) or isinstance(pairs, Mapping):
         raise DataError(_NO_LABELS)

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Set
-from typing import Any
 
 import numpy as np
 
+from bayesgate.data.foreign import is_array_like
 from bayesgate.errors import DataError, warn
 from bayesgate.types import Label
 
@@ -15,9 +15,9 @@ MAX_CLASSES = 10_000
 _SPACING = re.compile(r"[\s\u200b]+|(?<=[^\W\d])[_-](?=\w)")
 
 
-def clean_labels(labels: Any) -> list[Label]:
+def clean_labels(labels: object) -> list[Label]:
     """Labels from a list, array, tensor or Series, with text in one Unicode form."""
-    if hasattr(labels, "__array__"):
+    if is_array_like(labels):
         labels = np.asarray(labels).tolist()
     if isinstance(labels, str | bytes | Mapping | Set) or not isinstance(labels, Iterable):
         raise DataError(f"labels must be a list with one label an image, not {labels!r:.60}")
@@ -50,8 +50,8 @@ def warn_of_look_alikes(new: Collection[Label], known: Iterable[Label] = ()) -> 
             warn(f"the class names {group} differ only in case or spacing, and are kept apart")
 
 
-def _clean(label: Any, index: int) -> Label:
-    if hasattr(label, "__array__"):
+def _clean(label: object, index: int) -> Label:
+    if is_array_like(label):
         label = np.asarray(label).tolist()
     if isinstance(label, list | tuple):
         if len(label) != 1:

@@ -8,17 +8,28 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from bayesgate.data.arrays import as_batch, dataset_elements, is_tf_dataset
+from bayesgate.data.arrays import as_batch, dataset_elements
 from bayesgate.data.decoding import check_header, decode, normalise
 from bayesgate.data.folders import images_in
+from bayesgate.data.foreign import (
+    OpenFile,
+    is_array_like,
+    is_data_frame,
+    is_open_file,
+    is_tf_dataset,
+)
 from bayesgate.data.pixels import rgb_from_array
 from bayesgate.data.tables import find_columns, is_table, read_rows
 from bayesgate.errors import DataError, ImageError
+from bayesgate.types import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LARGE_FILE = 2**26  # Bytes.
 
@@ -118,7 +129,7 @@ class UnreadableSource(ImageSource):
         raise ImageError(self._reason)
 
 
-def iter_images(inputs: Any) -> Iterator[ImageSource]:
+def iter_images(inputs: object) -> Iterator[ImageSource]:
     """The images of a path, folder, table, bytes, array, PIL image, dataset, or iterable of them.
 
     Lazy, and in input order. A bad file fails only when its source is read.
@@ -131,14 +142,14 @@ def iter_images(inputs: Any) -> Iterator[ImageSource]:
         yield BytesSource(bytes(inputs))
     elif isinstance(inputs, Image.Image):
         yield _from_pil(inputs)
-    elif hasattr(inputs, "read"):
+    elif is_open_file(inputs):
         yield _from_open_file(inputs)
     elif is_tf_dataset(inputs):
         for images, _ in dataset_elements(inputs):
             yield from iter_images(images)
     elif is_data_frame(inputs):
         yield from iter_images(frame_column(inputs, "path"))
-    elif hasattr(inputs, "__array__"):
+    elif is_array_like(inputs):
         yield from iter_array(np.asarray(inputs))
     elif isinstance(inputs, Iterable) and not isinstance(inputs, Mapping):
         for item in inputs:
@@ -159,7 +170,7 @@ def iter_array(array: np.ndarray, count: int | None = None) -> Iterator[ImageSou
     return map(ArraySource, as_batch(array, count))
 
 
-def user_path(path: str | os.PathLike[str]) -> str:
+def user_path(path: PathLike) -> str:
     text = str(os.fsdecode(path))
     return os.path.expanduser(text) if text.startswith("~/") else text  # noqa: PTH111
 
@@ -169,11 +180,7 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path)  # noqa: PTH112
 
 
-def is_data_frame(value: object) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "iloc")
-
-
-def frame_column(frame: Any, role: str) -> list[Any]:
+def frame_column(frame: "pd.DataFrame", role: str) -> list[object]:
     columns = find_columns(frame.columns)
     if role not in columns:
         raise DataError(f"the DataFrame has no {role} column, only {list(frame.columns)!r:.200}")
@@ -201,9 +208,9 @@ def _from_pil(image: Image.Image) -> ImageSource:
         return UnreadableSource(str(error))
 
 
-def _from_open_file(file: Any) -> ImageSource:
+def _from_open_file(file: OpenFile) -> ImageSource:
     if isinstance(file, io.TextIOBase):
         raise DataError("an image file must be opened in binary mode ('rb')")
-    if hasattr(file, "seekable") and file.seekable():
+    if hasattr(file, "seekable") and hasattr(file, "seek") and file.seekable():
         file.seek(0)  # A buffer that was just written stands at its end.
     return BytesSource(file.read())

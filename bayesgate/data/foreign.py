@@ -1,0 +1,44 @@
+"""Other libraries' containers, known by what they can do, so that none has to be imported."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Protocol, SupportsInt, TypeGuard
+
+from bayesgate.types import ArrayLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class OpenFile(Protocol):
+    """It may also seek."""
+
+    def read(self) -> bytes: ...
+
+
+class TensorFlowDataset(Protocol):
+    element_spec: object
+
+    def as_numpy_iterator(self) -> Iterator[object]: ...
+
+    def cardinality(self) -> SupportsInt: ...
+
+
+def is_array_like(value: object) -> TypeGuard[ArrayLike]:
+    return _has(value, ["__array__"])
+
+
+def is_open_file(value: object) -> TypeGuard[OpenFile]:
+    return _has(value, ["read"])
+
+
+def is_tf_dataset(value: object) -> TypeGuard[TensorFlowDataset]:
+    return _has(value, ["as_numpy_iterator", "element_spec"])
+
+
+def is_data_frame(value: object) -> "TypeGuard[pd.DataFrame]":
+    return _has(value, ["columns", "iloc"])
+
+
+def _has(value: object, names: Iterable[str]) -> bool:
+    """Many times quicker than `isinstance` with a protocol, and this runs for each image."""
+    return all(hasattr(value, name) for name in names)
