@@ -1,7 +1,7 @@
 """Teach an image classifier new classes without the old images and without forgetting."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayesgate.errors import (
     BayesGateError,
@@ -67,7 +67,7 @@ _MODULES = {
 configure_environment()
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,11 +1,11 @@
 """The base of every method's settings: typed, immutable, and stored with the model."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import pydantic
 
 from bayesgate.errors import OptionError
+from bayesgate.types import OptionValues
 
 
 class Options(pydantic.BaseModel):
@@ -17,7 +17,7 @@ class Options(pydantic.BaseModel):
     adjustable: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any]) -> Self:
+    def parse(cls, values: OptionValues) -> Self:
         """Validate `values`, which may be text from the command line."""
         try:
             return cls.model_validate(dict(values))

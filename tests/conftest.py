@@ -64,3 +64,9 @@ def small_model():
 def toy_backbone():
     """A weights folder with a two-block transformer, for tests of storage and not of accuracy."""
     return Path(__file__).parent / "stored" / "toy-backbone"
+
+
+@pytest.fixture(scope="session")
+def toy_model(toy_backbone):
+    """Makes classifiers that need no Keras, for tests of plumbing."""
+    return lambda **keywords: bayesgate.Classifier(backbone=toy_backbone, image_size=16, **keywords)

@@ -1,20 +1,18 @@
-"""Options and steps that several commands share."""
+"""Options that several commands share."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
 import click
 
 from bayesgate.distributed.devices import DEVICES
-from bayesgate.errors import ModelError
+from bayesgate.model.keywords import Choices
 
-if TYPE_CHECKING:
-    from bayesgate.model.classifier import Classifier
-
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
+Flag: TypeAlias = Any  # click has checked it, and passes it by name
 
 SOME_IMAGES_FAILED = 3
 
@@ -48,7 +46,7 @@ report_option = click.option(
 )
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
 
 
@@ -60,8 +58,7 @@ task_options = _together(
     cache_option,
     devices_option,
 )
-# Keywords of `open_or_create`.
-MODEL_SETTINGS = ("method", "backbone", "gate_backbone", "image_size", "fast", "seed", "options")
+# Keywords of `Classifier`.
 model_options = _together(
     click.option("--method", metavar="M", help="For a new model. [default: bayesgate]"),
     click.option(
@@ -83,46 +80,7 @@ def format_option(*formats: str) -> Callable[[F], F]:
     )
 
 
-def open_or_create(path: str, options: Mapping[str, Any], **settings: Any) -> Classifier:
-    """The model at `path`, or a new one. Settings that are None were not given."""
-    from bayesgate.model.classifier import Classifier
-    from bayesgate.model.stored import load
-    from bayesgate.storage.folder import ModelFolder
-
-    given = {name: value for name, value in settings.items() if value is not None}
-    folder = ModelFolder(path)
-    if not folder.holds_model():
-        model = Classifier(options=options, **given)
-        # Should another command create the model meanwhile, saving adds to it.
-        model._saved[folder.path] = model._state.snapshot.manifest
-        return model
-    model = load(path, options=options)
-    _refuse_contradictions(model, given)
-    return model
-
-
-def _refuse_contradictions(model: Classifier, given: Mapping[str, Any]) -> None:
-    from bayesgate.backbones.backbone import open_backbone
-
-    info, learner = model.info(), model._state.learner
-    for name in ("method", "image_size", "seed"):
-        if given.get(name, info[name]) != info[name]:
-            raise _contradiction(name, info[name], given[name])
-    if given.get("fast") and not info["fast"]:
-        raise ModelError("the model was made without --fast; leave it out, or make a new model")
-    for name in ("backbone", "gate_backbone"):
-        if name not in given:
-            continue
-        stored = getattr(learner, name)
-        wanted = open_backbone(given[name])
-        unsaid = stored.spec.model_dump(include={"image_size", "precision"})
-        if wanted.spec.model_copy(update=unsaid).key() != stored.key:
-            other = f"{given[name]}, whose weights differ" if wanted.name == stored.name else None
-            raise _contradiction(name, stored.name, other or given[name])
-
-
-def _contradiction(name: str, stored: object, given: object) -> ModelError:
-    return ModelError(
-        f"the model's {name.replace('_', ' ')} is {stored}, so --{name.replace('_', '-')} {given} "
-        "cannot apply; leave it out, or make a new model"
-    )
+def pop_choices(flags: dict[str, Flag]) -> Choices:
+    """Takes `model_options` out of `flags`, and returns those that were given."""
+    values = {name: flags.pop(name) for name in Choices.__annotations__}
+    return cast(Choices, {name: value for name, value in values.items() if value is not None})

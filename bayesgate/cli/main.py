@@ -3,11 +3,21 @@
 import io
 import sys
 import warnings
-from typing import Any
 
 import click
 
-from bayesgate.cli import asking, changing, search_layers
+from bayesgate.cli import (
+    cache,
+    calibrate,
+    evaluate,
+    export,
+    forget,
+    info,
+    learn,
+    merge,
+    predict,
+    search_layers,
+)
 from bayesgate.cli.output import say
 from bayesgate.errors import BayesGateError, BayesGateWarning, OptionError
 from bayesgate.version import __version__
@@ -16,7 +26,7 @@ _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a file name need not be UTF-8
         with warnings.catch_warnings():
@@ -37,16 +47,16 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
-        changing.learn,
-        asking.predict,
-        asking.evaluate,
-        changing.forget,
-        changing.merge,
-        asking.info,
+        learn.learn,
+        predict.predict,
+        evaluate.evaluate,
+        forget.forget,
+        merge.merge,
+        info.info,
         search_layers.command,
-        changing.calibrate,
-        asking.export,
-        changing.cache,
+        calibrate.calibrate,
+        export.export,
+        cache.cache,
     ],
 )
 @click.version_option(__version__, prog_name="bayesgate")

@@ -5,7 +5,6 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import click
 
@@ -23,11 +22,11 @@ def say(text: object, *, error: bool = False) -> None:
     click.echo(printable(text), err=error)
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -41,7 +40,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
 
 
-def print_rows(rows: Iterable[Mapping[str, Any]], style: str) -> None:
+def print_rows(rows: Iterable[Mapping[str, object]], style: str) -> None:
     """Every style but the table writes each row as it comes."""
     if style == "table":
         held = list(rows)
@@ -65,7 +64,7 @@ def print_rows(rows: Iterable[Mapping[str, Any]], style: str) -> None:
         click.echo("[]" if before == "[\n" else "\n]")
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
@@ -75,7 +74,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else printable(value)
 
 
-def _spreadsheet_cell(value: Any) -> Any:
+def _spreadsheet_cell(value: object) -> object:
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str):

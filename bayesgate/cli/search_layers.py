@@ -1,15 +1,17 @@
 """The command that searches for how many layers to share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import click
 
 from bayesgate.cli.common import (
-    MODEL_SETTINGS,
+    F,
+    Flag,
     format_option,
     model_options,
-    open_or_create,
+    pop_choices,
     task_options,
 )
 from bayesgate.cli.output import print_json, print_rows, say
@@ -18,11 +20,11 @@ from bayesgate.errors import BayesGateError
 from bayesgate.layer_search.settings import DEFAULTS, SearchSettings, StrategyName
 
 
-def _setting(name: str, kind: Any) -> Any:
+def _setting(name: str, kind: type | click.ParamType) -> Callable[[F], F]:
     return click.option(
         f"--{name.replace('_', '-')}",
         type=kind,
-        default=getattr(DEFAULTS, name),
+        default=dict(DEFAULTS)[name],
         show_default=True,
         help=SearchSettings.model_fields[name].description,
     )
@@ -48,16 +50,17 @@ def _setting(name: str, kind: Any) -> Any:
 @format_option("table", "json")
 @task_options
 @model_options
-def command(model: str, data: str, style: str, figure: Path | None, **flags: Any) -> None:
+def command(model: str, data: str, style: str, figure: Path | None, **flags: Flag) -> None:
     """Learn DATA as a task of MODEL, sharing as many layers as the allowed drop permits.
 
     MODEL is created if absent. Finished trials are kept, so an interrupted search resumes and a
     search with another --drop reuses them. Give validation images, never test images.
     """
     from bayesgate.layer_search.search import search_layers
+    from bayesgate.model.folders import open_or_create
 
     with use_devices(flags["devices"]):
-        classifier = open_or_create(model, **{name: flags.pop(name) for name in MODEL_SETTINGS})
+        classifier = open_or_create(model, **pop_choices(flags))
         flags["old_validation"] = flags["old_validation"] or None
         result = search_layers(classifier, data, **flags)
         if not flags["dry_run"]:

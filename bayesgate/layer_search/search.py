@@ -15,7 +15,8 @@ from bayesgate.layer_search.settings import DEFAULTS, SearchSettings
 from bayesgate.layer_search.strategies import explore
 from bayesgate.layer_search.trials import Trials
 from bayesgate.layer_search.validation import set_aside
-from bayesgate.model.classifier import Classifier
+from bayesgate.model.classifier import Classifier, handle_of
+from bayesgate.model.learning import begin_task
 from bayesgate.progress import progress_bar
 
 
@@ -52,9 +53,18 @@ def search_layers(
     )
     if not isinstance(model, Classifier):
         raise OptionError(f"model must be a Classifier (see bayesgate.load), got {model!r}")
-    root = _trials_root(trials)
+    root, handle = _trials_root(trials), handle_of(model)
     with use_devices(devices):
-        state, intake = model._begin_task(data, labels, task, replace, 0, skip_unreadable, cache)
+        state, intake = begin_task(
+            handle.state,
+            data,
+            labels,
+            task=task,
+            replace=replace,
+            shared_layers=0,
+            skip_unreadable=skip_unreadable,
+            cache=cache,
+        )
         seed, depth = state.learner.seed, state.learner.backbone.depth
         lesson, held_out = set_aside(
             intake.lesson,
@@ -76,7 +86,7 @@ def search_layers(
 
             curve, stop = explore(measure, depth, len(held_out.sources), settings, seed)
         if not dry_run:
-            model._finish_task(state, intake, runs.learned(curve.recommended))
+            handle.state = state.with_task(intake, runs.learned(curve.recommended))
     return SearchResult(curve, settings.strategy, stop, runs)
 
 

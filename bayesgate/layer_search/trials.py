@@ -14,7 +14,7 @@ from bayesgate.errors import warn
 from bayesgate.layer_search.store import Trial, TrialStore
 from bayesgate.layer_search.validation import Validation
 from bayesgate.learner import Learned
-from bayesgate.model.classifier import Classifier
+from bayesgate.model.classifier import Classifier, classifier_on
 from bayesgate.model.intake import Intake
 from bayesgate.model.state import State
 from bayesgate.version import __version__
@@ -66,7 +66,7 @@ class Trials:
         return self._model(self.learned(shared_layers))
 
     def _model(self, learned: Learned) -> Classifier:
-        return Classifier._of(self.state.with_task(self.intake, learned), {})
+        return classifier_on(self.state.with_task(self.intake, learned))
 
     def _obtain(self, shared_layers: int, trial: Trial | None) -> tuple[Trial, Learned]:
         learned = None if trial is None else self.store.learned(trial)

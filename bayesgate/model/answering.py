@@ -1,41 +1,57 @@
-"""Streams images through a predictor, and lays its scores out as rows."""
+"""Streams images through a predictor."""
 
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from bayesgate.data.sources import ImageSource
-from bayesgate.errors import ImageError
+from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import Images, LoadedImages, one_ahead
-from bayesgate.learner import Predictor, Scores
+from bayesgate.learner import Predictor
+from bayesgate.model.rows import Answered, Prediction, RowMaker
+from bayesgate.model.state import State, feature_cache
 from bayesgate.progress import progress_bar
-from bayesgate.storage.knowledge import Knowledge, Task
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Row = dict[str, Any]
-
-FIGURES = ("aleatoric", "epistemic", "novelty", "unknown")
-COLUMNS = ("path", "label", "task", "confidence", *FIGURES, "error")
+from bayesgate.storage.knowledge import Task, task_name
 
 _FIRST_CHUNK = 32
 _LARGEST_CHUNK = 256
 _CHUNK_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Answered:
-    """Some images, and the scores of those among them that have no error."""
+def row_maker(
+    state: State, task: str | None, top_k: int = 1, coverage: float | None = None
+) -> RowMaker:
+    if top_k < 1:
+        raise OptionError(f"top_k must be at least 1, got {top_k}")
+    return RowMaker(
+        state.knowledge,
+        None if task is None else state.knowledge.task(task_name(task)),
+        top_k,
+        None if coverage is None else state.set_floor(coverage),
+    )
 
-    sources: Sequence[ImageSource]
-    errors: Sequence[ImageError | None]
-    scores: Scores | None
+
+def rows_of(
+    state: State, maker: RowMaker, sources: Iterable[ImageSource], cache: bool | None
+) -> Iterator[Prediction]:
+    chunks = answer(state.predictor, sources, feature_cache(cache), maker.task)
+    return (row for answered in chunks for row in maker.rows(answered))
+
+
+def probabilities_of(
+    state: State, sources: list[ImageSource], task: Task | None, cache: bool | None
+) -> np.ndarray:
+    """(images, classes). A bad image is an error."""
+    parts = [np.empty((0, len(state.knowledge.classes)))]
+    for answered in answer(state.predictor, sources, feature_cache(cache), task):
+        for source, error in zip(answered.sources, answered.errors, strict=True):
+            if error:
+                raise ImageError(f"cannot read {source.path or 'an image'}: {error}")
+        parts += [answered.scores.probabilities] if answered.scores else []
+    return np.concatenate(parts)
 
 
 def answer(
@@ -62,71 +78,3 @@ def answer(
                 size = min(2 * len(images), _LARGEST_CHUNK)
             bar.update(len(images))
             yield Answered(images.sources, errors, scores)
-
-
-@dataclass(frozen=True)
-class RowMaker:
-    """`set_floor` is the probability from which a class belongs to the prediction set."""
-
-    knowledge: Knowledge
-    task: Task | None = None
-    top_k: int = 1
-    set_floor: float | None = None
-
-    @property
-    def columns(self) -> list[str]:
-        ranks = range(2, min(self.top_k, len(self._candidates)) + 1)
-        runners_up = [f"{name}_{rank}" for rank in ranks for name in ("label", "confidence")]
-        return [*COLUMNS, *runners_up, *["label_set"] * (self.set_floor is not None)]
-
-    @property
-    def _candidates(self) -> Sequence[Any]:
-        return self.task.classes if self.task else self.knowledge.classes
-
-    def rows(self, answered: Answered) -> Iterator[Row]:
-        empty = dict.fromkeys(self.columns)
-        answers = self._answers(answered.scores) if answered.scores else iter(())
-        for source, error in zip(answered.sources, answered.errors, strict=True):
-            filled = {"error": str(error)} if error else next(answers)
-            yield {**empty, "path": source.path, **filled}
-
-    def _answers(self, scores: Scores) -> Iterator[Row]:
-        labels = self._candidates
-        figures = {
-            name: values.tolist()
-            for name in FIGURES
-            if (values := getattr(scores, name)) is not None
-        }
-        probabilities = scores.probabilities[:, self.knowledge.columns(labels)]
-        for index, shares in enumerate(probabilities):
-            best, *others = ranked = np.argsort(-shares, kind="stable")[: self._kept(shares)]
-            row = {
-                "label": labels[best],
-                "task": self.task.name if self.task else self.knowledge.owners[labels[best]],
-                "confidence": float(shares[best]),
-                **{name: values[index] for name, values in figures.items()},
-            }
-            for rank, column in enumerate(others[: self.top_k - 1], start=2):
-                row[f"label_{rank}"] = labels[column]
-                row[f"confidence_{rank}"] = float(shares[column])
-            if self.set_floor is not None:
-                members = [column for column in ranked[1:] if shares[column] >= self.set_floor]
-                row["label_set"] = [labels[column] for column in (best, *members)]
-            yield row
-
-    def _kept(self, shares: np.ndarray) -> int:
-        in_set = 0 if self.set_floor is None else int((shares >= self.set_floor).sum())
-        return max(self.top_k, in_set)
-
-
-def as_table(rows: Iterable[Row], columns: Sequence[str]) -> "pd.DataFrame":
-    import pandas as pd
-
-    table = pd.DataFrame(list(rows), columns=list(columns), dtype=object)
-    numbers = [c for c in columns if c.startswith("confidence") or c in FIGURES[:-1]]
-    types: dict[str, Any] = dict.fromkeys(numbers, float)
-    types["unknown"] = "boolean" if table["unknown"].isna().any() else bool
-    # Integer labels stay integers: pandas would make floats of them beside a missing one.
-    if all(type(label) is int and abs(label) < 2**63 for label in table["label"]):
-        types["label"] = "int64"
-    return table.astype(types)

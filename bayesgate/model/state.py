@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import numbers
-import os
 import threading
-from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 
-from bayesgate.backbones.backbone import Backbone, open_backbone
-from bayesgate.errors import ModelError, OptionError
+from bayesgate.errors import ModelError
 from bayesgate.evaluation.conformal import set_floor
+from bayesgate.features.cache import FeatureCache
 from bayesgate.learner import Learned, Learner, Predictor
-from bayesgate.methods.registry import learner_class
+from bayesgate.model.design import stored_learner
 from bayesgate.model.intake import Intake
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Knowledge
-from bayesgate.storage.manifest import MAX_SEED, Calibration, Manifest, Settings, TaskRecord
+from bayesgate.storage.manifest import Calibration, TaskRecord
+from bayesgate.storage.settings import Settings
 from bayesgate.storage.snapshot import Snapshot
-from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import OptionValues
 from bayesgate.version import __version__
 
 
@@ -35,61 +32,8 @@ class State:
         self._lock = threading.Lock()
 
     @classmethod
-    def new(
-        cls,
-        method: str,
-        backbone: str | os.PathLike[str],
-        gate_backbone: str | os.PathLike[str] | None,
-        image_size: int | None,
-        seed: int,
-        options: Mapping[str, Any],
-        fast: bool,
-    ) -> State:
-        if not isinstance(seed, numbers.Integral) or not 0 <= seed <= MAX_SEED:
-            raise OptionError(f"seed must be a whole number from 0 to {MAX_SEED}, got {seed!r}")
-        kind = learner_class(method)
-        parsed = kind.options_type.parse(options)
-        if gate_backbone is not None and not kind.takes_gate_backbone:
-            raise OptionError(f"the method {method} takes no gate_backbone")
-        experts = open_backbone(backbone, image_size)
-        gate = experts if gate_backbone is None else open_backbone(gate_backbone, image_size)
-        if fast:
-            experts, gate = (each.made_fast(image_size is None) for each in (experts, gate))
-        settings = Settings(
-            method=method,
-            options=parsed.model_dump(mode="json"),
-            seed=int(seed),
-            backbone=experts.spec,
-            gate_backbone=None if gate == experts else gate.spec,
-        )
-        weights = {b.weights.digest: b.weights for b in (experts, gate) if b.weights}
-        learner = kind(experts, gate, parsed, int(seed))
-        snapshot = Snapshot(Manifest(settings=settings), weights)
-        return cls(snapshot.with_shared(learner.begin()), learner)
-
-    @classmethod
-    def restore(cls, snapshot: Snapshot, options: Mapping[str, Any]) -> State:
-        """`options` may differ from the stored ones only where they are adjustable."""
-        settings = snapshot.manifest.settings
-        try:
-            kind = learner_class(settings.method)
-            stored = kind.options_type.parse(settings.options)
-        except OptionError as error:
-            raise ModelError(f"cannot open the model: {error}") from None
-        parsed = kind.options_type.parse({**settings.options, **options})
-        for name in options.keys() - kind.options_type.adjustable:
-            if getattr(parsed, name) != getattr(stored, name):
-                raise ModelError(
-                    f"the model was made with {name}={getattr(stored, name)}, which cannot be "
-                    f"changed to {options[name]}"
-                )
-
-        def backbone(spec: FeatureSpec) -> Backbone:
-            return Backbone(spec, None if spec.revision else snapshot.blobs[spec.weights_digest])
-
-        experts = backbone(settings.backbone)
-        gate = backbone(settings.gate_backbone) if settings.gate_backbone else experts
-        return cls(snapshot, kind(experts, gate, parsed, settings.seed))
+    def restore(cls, snapshot: Snapshot, options: OptionValues) -> State:
+        return cls(snapshot, stored_learner(snapshot, options))
 
     @property
     def knowledge(self) -> Knowledge:
@@ -139,7 +83,7 @@ class State:
 
     def at_full_precision(self) -> State:
         """A fast model's knowledge on the backbone that it was rounded from."""
-        specs = {name: getattr(self.settings, name) for name in ("backbone", "gate_backbone")}
+        specs = {"backbone": self.settings.backbone, "gate_backbone": self.settings.gate_backbone}
         exact = {
             name: spec and spec.model_copy(update={"precision": "float32"})
             for name, spec in specs.items()
@@ -160,3 +104,8 @@ class State:
                 "run calibrate on labelled images that the model has not learned"
             )
         return set_floor(self.snapshot.blobs[calibration.file].read()["probabilities"], coverage)
+
+
+def feature_cache(use: bool | None) -> FeatureCache | None:
+    """None reads the cache without writing it."""
+    return None if use is False else FeatureCache.from_environment(writable=bool(use))

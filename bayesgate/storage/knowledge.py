@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesgate.errors import ModelError
+from bayesgate.errors import ModelError, OptionError
 from bayesgate.types import Label
 
 if TYPE_CHECKING:
@@ -22,6 +23,12 @@ def sorted_labels(labels: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))
 
 
+def task_name(name: object) -> str:
+    if not str(name).strip() or any(unicodedata.category(c) == "Cs" for c in str(name)):
+        raise OptionError(f"a task's name must be UTF-8 text and not empty, got {name!r}")
+    return unicodedata.normalize("NFC", str(name))
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """One learned task. `files[name].read()` gives the arrays that the method stored."""
@@ -30,7 +37,7 @@ class Task:
     classes: tuple[Label, ...]
     counts: tuple[int, ...]
     files: Mapping[str, Blob]
-    details: Mapping[str, Any]
+    details: Mapping[str, Any]  # JSON, which only the method knows the shape of
     date: str
     data_digest: str
     library_version: str

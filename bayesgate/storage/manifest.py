@@ -2,61 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
 import pydantic
 from pydantic import Field, JsonValue, PositiveInt, StrictInt, StrictStr
 
 from bayesgate.errors import ModelError
-from bayesgate.storage.blob import Blob
-from bayesgate.storage.spec import FeatureSpec
+from bayesgate.storage.record import Digest, Record
+from bayesgate.storage.settings import Settings
 
 FORMAT = "bayesgate-model"
 FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 32 * 2**20
-MAX_SEED = 2**31 - 1
-
-Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-class _Record(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid")
-
-
-class Settings(_Record):
-    """What is fixed when a model is made."""
-
-    method: str
-    options: dict[str, JsonValue]
-    seed: int = Field(ge=0, le=MAX_SEED)
-    backbone: FeatureSpec
-    gate_backbone: FeatureSpec | None
-
-    def difference(self, other: "Settings") -> str | None:
-        """The first setting in which two models differ, in words."""
-        ours, theirs = self._comparable(), other._comparable()
-        for name, value in ours.items():
-            if value != theirs.get(name):
-                return f"{name} ({value} and {theirs.get(name)})"
-        return None
-
-    def _comparable(self) -> dict[str, Any]:
-        def identity(spec: FeatureSpec | None) -> str | None:
-            return f"{spec.name} #{spec.key()[:12]}" if spec else None
-
-        return {
-            "method": self.method,
-            "image size": self.backbone.image_size,
-            "fast": self.backbone.fast,
-            "backbone": identity(self.backbone),
-            "gate backbone": identity(self.gate_backbone),
-            "seed": self.seed,
-            **{f"option {name}": value for name, value in self.options.items()},
-        }
-
-
-class TaskRecord(_Record):
+class TaskRecord(Record):
     name: str
     classes: tuple[StrictStr | StrictInt, ...] = Field(min_length=1)
     counts: tuple[PositiveInt, ...]
@@ -73,18 +33,18 @@ class TaskRecord(_Record):
         return self
 
 
-class Calibration(_Record):
+class Calibration(Record):
     """Conformal scores, which hold only for the tasks that they were measured on."""
 
     tasks_digest: Digest
     file: Digest
 
 
-class Manifest(_Record):
+class Manifest(Record):
     format: Literal["bayesgate-model"] = "bayesgate-model"
     format_version: int = FORMAT_VERSION
     settings: Settings
-    shared: dict[str, Digest] = {}
+    shared: dict[str, Digest] = Field(default_factory=dict)
     tasks: tuple[TaskRecord, ...] = ()
     calibration: Calibration | None = None
 
@@ -135,28 +95,3 @@ class Manifest(_Record):
         if self.calibration and self.calibration.tasks_digest != self.tasks_digest():
             return self.model_copy(update={"calibration": None})
         return self
-
-    def describe(self, files: Iterable[Blob]) -> dict[str, Any]:
-        """What `info` shows."""
-        settings = self.settings
-        tasks = [
-            {
-                **task.model_dump(mode="json", exclude={"files"}),
-                "images": sum(task.counts),
-            }
-            for task in self.tasks
-        ]
-        return {
-            "format_version": self.format_version,
-            "method": settings.method,
-            "backbone": settings.backbone.name,
-            "image_size": settings.backbone.image_size,
-            "gate_backbone": settings.gate_backbone and settings.gate_backbone.name,
-            "fast": settings.backbone.fast,
-            "seed": settings.seed,
-            "options": settings.options,
-            "features": settings.backbone.model_dump(mode="json"),
-            "calibrated": self.calibration is not None,
-            "bytes": sum(file.size for file in files),
-            "tasks": tasks,
-        }

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from bayesgate.errors import ModelError
 from bayesgate.storage.blob import Blob
@@ -32,7 +31,7 @@ class Snapshot:
         ]
         return Knowledge(tuple(tasks), opened(self.manifest.shared))
 
-    def changed(self, new_blobs: Iterable[Blob] = (), **fields: Any) -> "Snapshot":
+    def changed(self, new_blobs: Iterable[Blob] = (), **fields: object) -> "Snapshot":
         """A snapshot with other manifest fields, which lets go of the files it no longer needs."""
         manifest = self.manifest.model_copy(update=fields).without_stale_calibration()
         blobs = {**self.blobs, **{blob.digest: blob for blob in new_blobs}}
@@ -49,6 +48,3 @@ class Snapshot:
             tasks=tuple(task for task in self.manifest.tasks if task.name != task_name),
             shared={name: d for name, d in self.manifest.shared.items() if name not in dropped},
         )
-
-    def describe(self) -> dict[str, Any]:
-        return self.manifest.describe(self.blobs.values())

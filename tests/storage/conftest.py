@@ -4,9 +4,9 @@ import bayesgate
 
 
 @pytest.fixture
-def folder(real_digits, small_model, tmp_path):
+def folder(real_digits, toy_model, tmp_path):
     """A saved model with the tasks a and b."""
-    model = small_model()
+    model = toy_model()
     model.learn(*real_digits.take([0, 1]), task="a")
     model.learn(*real_digits.take([2, 3]), task="b")
     model.save(tmp_path / "model")

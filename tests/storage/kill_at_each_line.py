@@ -3,6 +3,7 @@
 The n-th save is killed at the n-th line of storage code that it reaches, until one finishes.
 """
 
+import inspect
 import itertools
 import os
 import shutil
@@ -11,13 +12,18 @@ import sys
 from pathlib import Path
 
 import bayesgate
+from bayesgate.storage.blob import Blob
+from bayesgate.storage.folder import ModelFolder
+
+# By class, so that a move or a rename cannot narrow the test.
+WATCHED = {inspect.getfile(kind) for kind in (ModelFolder, Blob)}
 
 
 def die_after(lines):
     remaining = itertools.count(lines, -1)
 
     def trace(frame, event, argument):
-        if not frame.f_code.co_filename.endswith(("folder.py", "blob.py")):
+        if frame.f_code.co_filename not in WATCHED:
             return None
         if event == "line" and next(remaining) == 0:
             os.kill(os.getpid(), signal.SIGKILL)

@@ -9,6 +9,7 @@ import pytest
 
 import bayesgate
 from bayesgate import ModelError
+from bayesgate.backbones.presets import PRESETS
 from bayesgate.storage.manifest import MAX_MANIFEST_BYTES
 
 
@@ -16,6 +17,10 @@ def edit(folder, change):
     manifest = json.loads((folder / "manifest.json").read_text())
     change(manifest)
     (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def as_preset(manifest, **fields):
+    manifest["settings"]["backbone"] = {**PRESETS["resnet18"].spec.model_dump(), **fields}
 
 
 @pytest.fixture
@@ -45,8 +50,8 @@ def test_a_damaged_file_is_named(folder, file, damage):
         (lambda m: m["tasks"][0].update(files={}), "lacks its file 'sums'"),
         (lambda m: m["tasks"][0].update(classes=[0], counts=[5]), "do not fit its classes"),
         (lambda m: m["settings"].update(method="this"), "unknown method 'this'"),
-        (lambda m: m["settings"]["backbone"].update(name="/etc", image_size=40), "no preset"),
-        (lambda m: m["settings"]["backbone"].update(weights_digest="0" * 64), "have changed"),
+        (lambda m: as_preset(m, name="/etc", revision="0" * 40), "no preset"),
+        (lambda m: as_preset(m, weights_digest="0" * 64), "have changed"),
     ],
 )
 def test_what_is_wrong_with_a_manifest_is_named(folder, change, message):

@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 import numpy as np
-from bayesgate.baselines.catalogue import BASELINES
 from sklearn.datasets import load_digits
 
 import bayesgate
+from bayesgate.methods.baselines.catalogue import BASELINES
 from bayesgate.storage.manifest import FORMAT_VERSION
 
 HERE = Path(__file__).parent

@@ -1,0 +1,31 @@
+"""The command `learn`."""
+
+import click
+
+from bayesgate.cli.common import Flag, model_options, pop_choices, task_options
+from bayesgate.cli.output import say
+from bayesgate.distributed.devices import is_chief
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@task_options
+@click.option(
+    "--shared-layers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Share N convolutions or blocks, and fine-tune the rest as this task's expert.",
+)
+@model_options
+def learn(model: str, data: str, **flags: Flag) -> None:
+    """Learn DATA as a new task of MODEL, which is created if absent.
+
+    DATA is a folder with a sub-folder for each class, or a table with path and label columns.
+    """
+    from bayesgate.model.folders import learn_into
+
+    summary = learn_into(model, data, pop_choices(flags), **flags)
+    if is_chief():
+        for sentence in summary.sentences():
+            say(sentence)

@@ -1,0 +1,103 @@
+"""From a user's choices to a new model's settings, and from stored settings to a learner."""
+
+import numbers
+
+from bayesgate.backbones.backbone import Backbone, open_backbone
+from bayesgate.errors import ModelError, OptionError
+from bayesgate.learner import Learner
+from bayesgate.methods.registry import learner_class
+from bayesgate.model.keywords import Choices
+from bayesgate.storage.manifest import Manifest
+from bayesgate.storage.settings import MAX_SEED, Settings
+from bayesgate.storage.snapshot import Snapshot
+from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import OptionValues, PathLike
+
+
+def new_model(
+    *,
+    method: str,
+    backbone: PathLike,
+    gate_backbone: PathLike | None,
+    image_size: int | None,
+    seed: int,
+    options: OptionValues,
+    fast: bool,
+) -> tuple[Snapshot, Learner]:
+    if not isinstance(seed, numbers.Integral) or not 0 <= seed <= MAX_SEED:
+        raise OptionError(f"seed must be a whole number from 0 to {MAX_SEED}, got {seed!r}")
+    kind = learner_class(method)
+    parsed = kind.options_type.parse(options)
+    if gate_backbone is not None and not kind.takes_gate_backbone:
+        raise OptionError(f"the method {method} takes no gate_backbone")
+    experts = open_backbone(backbone, image_size)
+    gate = experts if gate_backbone is None else open_backbone(gate_backbone, image_size)
+    if fast:
+        experts, gate = (each.made_fast(image_size is None) for each in (experts, gate))
+    settings = Settings(
+        method=method,
+        options=parsed.model_dump(mode="json"),
+        seed=int(seed),
+        backbone=experts.spec,
+        gate_backbone=None if gate == experts else gate.spec,
+    )
+    weights = {b.weights.digest: b.weights for b in (experts, gate) if b.weights}
+    learner = kind(experts, gate, parsed, int(seed))
+    return Snapshot(Manifest(settings=settings), weights).with_shared(learner.begin()), learner
+
+
+def stored_learner(snapshot: Snapshot, options: OptionValues) -> Learner:
+    """`options` may differ from the stored ones only where they are adjustable."""
+    settings = snapshot.manifest.settings
+    try:
+        kind = learner_class(settings.method)
+        stored = kind.options_type.parse(settings.options)
+    except OptionError as error:
+        raise ModelError(f"cannot open the model: {error}") from None
+    parsed = kind.options_type.parse({**settings.options, **options})
+    made_with, asked = dict(stored), dict(parsed)
+    for name in options.keys() - kind.options_type.adjustable:
+        if asked[name] != made_with[name]:
+            raise ModelError(
+                f"the model was made with {name}={made_with[name]}, which cannot be "
+                f"changed to {options[name]}"
+            )
+
+    def backbone(spec: FeatureSpec) -> Backbone:
+        return Backbone(spec, None if spec.revision else snapshot.blobs[spec.weights_digest])
+
+    experts = backbone(settings.backbone)
+    gate = backbone(settings.gate_backbone) if settings.gate_backbone else experts
+    return kind(experts, gate, parsed, settings.seed)
+
+
+def refuse_contradictions(settings: Settings, learner: Learner, given: Choices) -> None:
+    """A later command may repeat what a model was made with, but not ask for something else."""
+    for name, stored in (
+        ("method", settings.method),
+        ("image_size", settings.backbone.image_size),
+        ("seed", settings.seed),
+    ):
+        if given.get(name, stored) != stored:
+            raise contradiction(name, stored, given.get(name))
+    if given.get("fast") and not settings.backbone.fast:
+        raise ModelError("the model was made without --fast; leave it out, or make a new model")
+    _refuse_other_backbone("backbone", learner.backbone, given.get("backbone"))
+    _refuse_other_backbone("gate_backbone", learner.gate_backbone, given.get("gate_backbone"))
+
+
+def _refuse_other_backbone(role: str, stored: Backbone, name: PathLike | None) -> None:
+    if name is None:
+        return
+    wanted = open_backbone(name)
+    unsaid = stored.spec.model_dump(include={"image_size", "precision"})
+    if wanted.spec.model_copy(update=unsaid).key() != stored.key:
+        other = f"{name}, whose weights differ" if wanted.name == stored.name else name
+        raise contradiction(role, stored.name, other)
+
+
+def contradiction(name: str, stored: object, given: object) -> ModelError:
+    return ModelError(
+        f"the model's {name.replace('_', ' ')} is {stored}, so --{name.replace('_', '-')} {given} "
+        "cannot apply; leave it out, or make a new model"
+    )

@@ -1,0 +1,43 @@
+"""The keywords that several functions pass on, by name and type. Nothing here imports NumPy."""
+
+from typing import TypedDict
+
+from bayesgate.types import Devices, OptionValues, PathLike
+
+
+class Choices(TypedDict, total=False):
+    """Of `Classifier`: what is fixed when a model is made."""
+
+    method: str
+    backbone: PathLike
+    gate_backbone: PathLike | None
+    image_size: int | None
+    fast: bool
+    seed: int
+    options: OptionValues
+
+
+class LearnKeywords(TypedDict, total=False):
+    """Of `Classifier.learn`."""
+
+    task: str | None
+    replace: bool
+    shared_layers: int | None
+    skip_unreadable: bool
+    cache: bool
+    devices: Devices
+
+
+class StreamKeywords(TypedDict, total=False):
+    """Of `Classifier.predict_iter`."""
+
+    task: str | None
+    top_k: int
+    coverage: float | None
+    cache: bool | None
+
+
+class PredictKeywords(StreamKeywords, total=False):
+    """Of `Classifier.predict`."""
+
+    report: PathLike | None

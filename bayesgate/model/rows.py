@@ -1,0 +1,111 @@
+"""Lays a predictor's scores out as rows, and as a table."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
+
+import numpy as np
+
+from bayesgate.data.sources import ImageSource
+from bayesgate.errors import ImageError
+from bayesgate.learner import Scores
+from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Label
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIGURES = ("aleatoric", "epistemic", "novelty", "unknown")
+COLUMNS = ("path", "label", "task", "confidence", *FIGURES, "error")
+
+
+class Prediction(TypedDict):
+    """With an `error`, only `path` is filled. `top_k` adds `label_2`, `confidence_2` and so on."""
+
+    path: str | None
+    label: Label | None
+    task: str | None
+    confidence: float | None
+    aleatoric: float | None
+    epistemic: float | None
+    novelty: float | None
+    unknown: bool | None
+    error: str | None
+    label_2: NotRequired[Label | None]
+    confidence_2: NotRequired[float | None]
+    label_set: NotRequired[list[Label] | None]
+
+
+@dataclass(frozen=True)
+class Answered:
+    """Some images, and the scores of those among them that have no error."""
+
+    sources: Sequence[ImageSource]
+    errors: Sequence[ImageError | None]
+    scores: Scores | None
+
+
+@dataclass(frozen=True)
+class RowMaker:
+    """`set_floor` is the probability from which a class belongs to the prediction set."""
+
+    knowledge: Knowledge
+    task: Task | None = None
+    top_k: int = 1
+    set_floor: float | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        ranks = range(2, min(self.top_k, len(self._candidates)) + 1)
+        runners_up = [f"{name}_{rank}" for rank in ranks for name in ("label", "confidence")]
+        return [*COLUMNS, *runners_up, *["label_set"] * (self.set_floor is not None)]
+
+    @property
+    def _candidates(self) -> Sequence[Label]:
+        return self.task.classes if self.task else self.knowledge.classes
+
+    def rows(self, answered: Answered) -> Iterator[Prediction]:
+        empty = dict.fromkeys(self.columns)
+        answers = self._answers(answered.scores) if answered.scores else iter(())
+        for source, error in zip(answered.sources, answered.errors, strict=True):
+            filled = {"error": str(error)} if error else next(answers)
+            yield cast(Prediction, {**empty, "path": source.path, **filled})
+
+    def _answers(self, scores: Scores) -> Iterator[dict[str, object]]:
+        labels = self._candidates
+        figures = {
+            name: values.tolist() for name in FIGURES if (values := vars(scores)[name]) is not None
+        }
+        probabilities = scores.probabilities[:, self.knowledge.columns(labels)]
+        for index, shares in enumerate(probabilities):
+            best, *others = ranked = np.argsort(-shares, kind="stable")[: self._kept(shares)]
+            row: dict[str, object] = {
+                "label": labels[best],
+                "task": self.task.name if self.task else self.knowledge.owners[labels[best]],
+                "confidence": float(shares[best]),
+                **{name: values[index] for name, values in figures.items()},
+            }
+            for rank, column in enumerate(others[: self.top_k - 1], start=2):
+                row[f"label_{rank}"] = labels[column]
+                row[f"confidence_{rank}"] = float(shares[column])
+            if self.set_floor is not None:
+                members = [column for column in ranked[1:] if shares[column] >= self.set_floor]
+                row["label_set"] = [labels[column] for column in (best, *members)]
+            yield row
+
+    def _kept(self, shares: np.ndarray) -> int:
+        in_set = 0 if self.set_floor is None else int((shares >= self.set_floor).sum())
+        return max(self.top_k, in_set)
+
+
+def as_table(rows: Iterable[Prediction], columns: Sequence[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    table = pd.DataFrame(list(rows), columns=list(columns), dtype=object)
+    numbers = [c for c in columns if c.startswith("confidence") or c in FIGURES[:-1]]
+    types: dict[str, type | str] = dict.fromkeys(numbers, float)
+    types["unknown"] = "boolean" if table["unknown"].isna().any() else bool
+    # Integer labels stay integers: pandas would make floats of them beside a missing one.
+    if all(type(label) is int and abs(label) < 2**63 for label in table["label"]):
+        types["label"] = "int64"
+    return table.astype(types)
