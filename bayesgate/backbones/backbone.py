@@ -14,8 +14,11 @@ import numpy as np
 from safetensors import SafetensorError
 
 from bayesgate.backbones import checkpoints
+from bayesgate.backbones.families import family_of
+from bayesgate.backbones.families.applications import Application
 from bayesgate.backbones.presets import PRESETS
 from bayesgate.backbones.resize import Resize
+from bayesgate.backbones.transformer_family import TransformerFamily
 from bayesgate.distributed.devices import alone, has_gpus, replica_count
 from bayesgate.errors import ModelError, OptionError, WeightsError
 from bayesgate.runtime import start_keras
@@ -28,7 +31,6 @@ if TYPE_CHECKING:
     from bayesgate.types import Arrays
 
 _NETWORKS_KEPT = 3
-_SMALLEST_IMAGE = {"vgg16": 32, "vgg16-early": 32, "inception-resnet-v2": 75}
 _building = threading.Lock()
 
 
@@ -37,6 +39,7 @@ class Backbone:
 
     def __init__(self, spec: FeatureSpec, weights: Blob | None = None) -> None:
         self.spec = spec
+        self.family = family_of(spec)
         self.weights = weights
         self.name = spec.name
         self.key = spec.key()
@@ -66,25 +69,30 @@ class Backbone:
 
     def made_fast(self, smaller: bool = False) -> Backbone:
         """In 8 bits, and if `smaller`, on images with one patch less a side."""
-        if not self.spec.is_transformer:
+        if not isinstance(self.family, TransformerFamily):
             raise OptionError(f"--fast needs a transformer as the backbone, not {self.name}")
-        patch = int(self.spec.architecture["patch_size"])
+        patch = self.family.size_step(self.spec)
         spec = _resized(self.spec, self.spec.image_size - patch) if smaller else self.spec
         return Backbone(spec.model_copy(update={"precision": "int8"}), self.weights)
 
     @property
     def depth(self) -> int:
         """The number of convolutions or blocks: the largest `shared_layers`."""
-        return int(self.spec.architecture.get("num_hidden_layers") or self.network.depth)
+        return self.family.depth(self.spec) or self.network.depth
+
+    def check_cut(self, cut: int) -> None:
+        """Refuse a `shared_layers` at which this backbone cannot be cut."""
+        if cut != self.depth:
+            self.network.shared_nodes(cut)
 
     @property
     def dimensions(self) -> int:
-        return 2 * int(self.spec.architecture.get("hidden_size", 0)) or self.network.dimensions
+        return self.family.dimensions(self.spec) or self.network.dimensions
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """Pooled features (images, dimensions) of uint8 pixels (images, size, size, 3)."""
-        spec = self.spec
-        if spec.fast or (spec.is_transformer and replica_count() == 1 and not has_gpus(1)):
+        lite = isinstance(self.family, TransformerFamily)
+        if self.spec.fast or (lite and replica_count() == 1 and not has_gpus(1)):
             features = self._extractor(pixels)
         else:
             (features,) = self.network.trunk([self.depth])(pixels)[self.depth]
@@ -97,17 +105,18 @@ class Backbone:
 def _network(backbone: Backbone) -> Network:
     with _checkpoint(backbone) as arrays:
         start_keras()
-        from bayesgate.backbones.network import build_network
+        from bayesgate.backbones.network import Network
 
-        return build_network(backbone.spec, arrays)
+        return Network(backbone.spec, backbone.family.wiring(backbone.spec, arrays))
 
 
 @functools.lru_cache(_NETWORKS_KEPT)
 def _extractor(backbone: Backbone) -> Extractor:
     from bayesgate.backbones.litert.extractor import Extractor
 
+    assert isinstance(backbone.family, TransformerFamily)
     with _checkpoint(backbone) as arrays:
-        return Extractor(backbone.spec, arrays)
+        return Extractor(backbone.spec, backbone.family.weights(backbone.spec, arrays))
 
 
 @contextmanager
@@ -130,9 +139,11 @@ def open_backbone(name: str | os.PathLike[str], image_size: int | None = None) -
             f"unknown backbone {os.fspath(name)!r}: give one of {', '.join(PRESETS)}, "
             f"or a folder with config.json and {checkpoints.WEIGHTS_FILE}"
         )
-    if preset and preset.repository is None:
+    if preset and isinstance(family := family_of(preset.spec), Application):
         spec = _resized(preset.spec, image_size)
-        return Backbone(*checkpoints.application_checkpoint(spec, path if location else None))
+        return Backbone(
+            *checkpoints.application_checkpoint(family, spec, path if location else None)
+        )
     if preset and not location:
         return Backbone(_resized(preset.spec, image_size))
     spec, weights = checkpoints.folder_checkpoint(path)
@@ -141,8 +152,9 @@ def open_backbone(name: str | os.PathLike[str], image_size: int | None = None) -
 
 def _resized(spec: FeatureSpec, size: int | None) -> FeatureSpec:
     size = spec.image_size if size is None else size
-    patch = int(spec.architecture.get("patch_size", 1))
-    smallest = _SMALLEST_IMAGE.get(spec.family, max(patch, 8))
+    family = family_of(spec)
+    patch = family.size_step(spec)
+    smallest = max(patch, family.smallest_image)
     if not smallest <= size <= MAX_IMAGE_SIZE or size % patch:
         multiple = f" and a multiple of {patch}" if patch > 1 else ""
         raise OptionError(

@@ -1,12 +1,13 @@
 """Finds a backbone's weights: on the hub, in a user's folder, or through keras.applications."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from bayesgate.backbones.description import Description
+from bayesgate.backbones.families import FAMILIES
+from bayesgate.backbones.families.applications import Application
 from bayesgate.backbones.presets import PRESETS
 from bayesgate.errors import ModelError, WeightsError
 from bayesgate.runtime import start_keras
@@ -15,7 +16,6 @@ from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Arrays
 
 WEIGHTS_FILE = "model.safetensors"
-_PRESET_LIKE = {"dinov2": "dinov2-small", "vit": "vit-b16"}
 
 
 def hub_checkpoint(spec: FeatureSpec) -> Arrays:
@@ -50,51 +50,28 @@ def _download(repository: str, spec: FeatureSpec) -> Path:
 def folder_checkpoint(folder: Path) -> tuple[FeatureSpec, Blob]:
     """A DINOv2, ViT or timm ResNet as Hugging Face libraries save it."""
     with _reading(folder):
-        config = json.loads((folder / "config.json").read_bytes())
-        if "model_type" in config:
-            like, fields = _transformer_fields(folder, config)
-        else:
-            like, fields = _resnet_fields(config)
-        blob = Blob.of_bytes((folder / WEIGHTS_FILE).read_bytes())
-        fields |= {"name": folder.resolve().name, "revision": None, "weights_digest": blob.digest}
-        return FeatureSpec(**PRESETS[like].spec.model_dump() | fields), blob
+        description = Description.read(folder)
+        for family in FAMILIES:
+            if (fields := family.describe(description)) is not None:
+                blob = Blob.of_bytes((folder / WEIGHTS_FILE).read_bytes())
+                name = folder.resolve().name
+                return family.spec(name, weights_digest=blob.digest, **fields), blob
+        raise ValueError(f"the architecture {description.kind!r} is not supported")
 
 
-def _transformer_fields(folder: Path, config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    like = _PRESET_LIKE.get(config["model_type"])
-    if like is None or config.get("use_swiglu_ffn") or config.get("hidden_act", "gelu") != "gelu":
-        raise ValueError(f"this kind of {config['model_type']!r} model is not supported")
-    fields: dict[str, Any] = {
-        "architecture": {key: config[key] for key in PRESETS[like].spec.architecture}
-    }
-    if (processor := folder / "preprocessor_config.json").exists():
-        settings = json.loads(processor.read_bytes())
-        fields |= {"mean": settings["image_mean"], "std": settings["image_std"]}
-    return like, fields
-
-
-def _resnet_fields(config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    name = config["architecture"]
-    if not name.removeprefix("resnet").isdigit():
-        raise ValueError(f"the architecture {name!r} is not supported")
-    trained = config.get("pretrained_cfg", {})
-    fields = {key: trained[key] for key in ("mean", "std") if key in trained}
-    return "resnet50", {**fields, "architecture": {"architecture": name}}
-
-
-def application_checkpoint(spec: FeatureSpec, path: Path | None) -> tuple[FeatureSpec, Blob]:
+def application_checkpoint(
+    family: Application, spec: FeatureSpec, path: Path | None
+) -> tuple[FeatureSpec, Blob]:
     """A keras.applications network's weights, from `path` or else its own ImageNet download."""
     if path is not None and not path.exists():
         raise WeightsError(f"cannot read the backbone in {path}: no such file")
     start_keras()
-    from bayesgate.backbones.convolutional import application_weights
-
     if path is not None:
         with _reading(path):
-            arrays = application_weights(spec, str(path))
+            arrays = family.read_weights(spec, str(path))
     else:
         try:
-            arrays = application_weights(spec, "imagenet")
+            arrays = family.read_weights(spec, "imagenet")
         except Exception as error:  # keras.applications raises a bare Exception
             raise WeightsError(
                 f"cannot download the ImageNet weights of {spec.name}: get the 'notop' file of "

@@ -3,16 +3,17 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from bayesgate.backbones.families import family_of
 from bayesgate.distributed.devices import replica_count
 from bayesgate.distributed.sharding import divide_among_workers, spread
 from bayesgate.runtime import usable_cores
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Tensor
 
 _CPU_BATCH_PIXELS = 224 * 224  # larger batches fall out of the processor's cache
 _GPU_BATCH_PIXELS = 32 * 224 * 224
@@ -25,25 +26,25 @@ _MAX_STREAMS = 8
 tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
 
 
-def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+def compiled(function: Callable[..., Tensor], xla: bool = False) -> Callable[..., Tensor]:
     """Trace `function` once for any batch size. It takes and returns nested batches in NumPy."""
     traced = tf.function(function, jit_compile=xla, autograph=False)
-    graphs: dict[str, Any] = {}
+    traces: dict[str, tf.types.experimental.ConcreteFunction] = {}
     lock = threading.Lock()
 
-    def any_batch(array: Any) -> tf.TensorSpec:
+    def any_batch(array: Tensor) -> tf.TensorSpec:
         return tf.TensorSpec([None, *array.shape[1:]][: len(array.shape)], array.dtype)
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Tensor) -> Tensor:
         if not xla and all(array.shape[:1] == (1,) for array in tf.nest.flatten(arguments)):
             twice = tf.nest.map_structure(lambda a: np.repeat(a, _SMALLEST_BATCH, 0), arguments)
             return tf.nest.map_structure(lambda result: result[:1], call(*twice))
         tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
         specs = tf.nest.map_structure(any_batch, tensors)
         with lock:
-            if (key := repr(specs)) not in graphs:
-                graphs[key] = traced.get_concrete_function(*specs)
-        return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[key](*tensors))
+            if (key := repr(specs)) not in traces:
+                traces[key] = traced.get_concrete_function(*specs)
+        return tf.nest.map_structure(lambda tensor: tensor.numpy(), traces[key](*tensors))
 
     return call
 
@@ -56,20 +57,20 @@ class FixedBatches:
     operations that are too small to split.
     """
 
-    def __init__(self, function: Callable[[Any], Any], spec: FeatureSpec) -> None:
+    def __init__(self, function: Callable[[Tensor], Tensor], spec: FeatureSpec) -> None:
         on_gpu = bool(tf.config.list_logical_devices("GPU"))
         budget = _GPU_BATCH_PIXELS if on_gpu else _CPU_BATCH_PIXELS
-        xla = spec.is_transformer  # it speeds transformers up, and slows CNNs down
+        xla = family_of(spec).kind == "transformer"
         fitting = min(max(budget // spec.image_size**2, 1 if xla else _SMALLEST_BATCH), _MAX_BATCH)
         self._batch = 1 << (fitting.bit_length() - 1)  # a power of two divides the chunks evenly
         self._streams = 1 if on_gpu else min(usable_cores(), _MAX_STREAMS)
         self._run = compiled(function, xla)
         self._run_on_replicas = spread(function)
 
-    def __call__(self, pixels: np.ndarray) -> Any:
+    def __call__(self, pixels: np.ndarray) -> Tensor:
         return divide_among_workers(lambda own: self._here(pixels[own]), len(pixels))
 
-    def _here(self, pixels: np.ndarray) -> Any:
+    def _here(self, pixels: np.ndarray) -> Tensor:
         count, size = len(pixels), self._batch * replica_count()
         padded = np.pad(pixels, [(0, -count % size)] + [(0, 0)] * 3)
         batches = np.split(padded, len(padded) // size)

@@ -9,12 +9,6 @@ import numpy as np
 from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Arrays
 
-# What each part of a block is called in the two checkpoint families.
-_BLOCK_PARTS = {
-    "dinov2": ("norm1", "norm2", "mlp.fc1", "mlp.fc2"),
-    "vit": ("layernorm_before", "layernorm_after", "intermediate.dense", "output.dense"),
-}
-
 
 class Affine(NamedTuple):
     """`kernel` is (..., inputs, outputs), or a layer norm's scale."""
@@ -47,7 +41,10 @@ class TransformerWeights:
     epsilon: float
 
 
-def read_transformer(spec: FeatureSpec, checkpoint: Arrays) -> TransformerWeights:
+def read_transformer(
+    spec: FeatureSpec, checkpoint: Arrays, parts: tuple[str, ...]
+) -> TransformerWeights:
+    """`parts` names a block's two norms and the two layers of its perceptron."""
     config: dict[str, Any] = spec.architecture
     weights = {
         name.removeprefix("vit.").removeprefix("dinov2."): array.astype("float32", copy=False)
@@ -64,7 +61,7 @@ def read_transformer(spec: FeatureSpec, checkpoint: Arrays) -> TransformerWeight
         patches=Affine(kernel, weights["embeddings.patch_embeddings.projection.bias"]),
         positions=np.concatenate([class_token, grid], dtype="float32"),
         blocks=[
-            _block(weights, f"encoder.layer.{index}", spec.family, config["hidden_size"] // heads)
+            _block(weights, f"encoder.layer.{index}", parts, config["hidden_size"] // heads)
             for index in range(config["num_hidden_layers"])
         ],
         final_norm=Affine(weights["layernorm.weight"], weights["layernorm.bias"]),
@@ -73,12 +70,12 @@ def read_transformer(spec: FeatureSpec, checkpoint: Arrays) -> TransformerWeight
     )
 
 
-def _block(weights: Arrays, source: str, family: str, head_width: int) -> Block:
-    def part(name: str, scale: Any = 1.0) -> Affine:
+def _block(weights: Arrays, source: str, parts: tuple[str, ...], head_width: int) -> Block:
+    def part(name: str, scale: np.ndarray | float = 1.0) -> Affine:
         kernel, bias = (weights[f"{source}.{name}.{kind}"] for kind in ("weight", "bias"))
         return Affine(kernel.T * scale, bias * scale)
 
-    norm1, norm2, expand, contract = _BLOCK_PARTS[family]
+    norm1, norm2, expand, contract = parts
     scale1, scale2 = (weights.get(f"{source}.layer_scale{n}.lambda1", 1.0) for n in (1, 2))
     return Block(
         norm1=part(norm1),

@@ -1,16 +1,21 @@
 """Moves a network's weights to and from named arrays."""
 
-from typing import Any, Protocol
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from bayesgate.errors import ModelError
 from bayesgate.types import Arrays
 
+if TYPE_CHECKING:
+    import keras
+
 
 class HasWeights(Protocol):
     @property
-    def weights(self) -> list[Any]: ...
+    def weights(self) -> list[keras.Variable]: ...
 
 
 def weights_of(model: HasWeights) -> dict[str, np.ndarray]:

@@ -1,13 +1,10 @@
 """All that identifies a backbone's features."""
 
 import hashlib
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pydantic
 
-Family: TypeAlias = Literal[
-    "dinov2", "vit", "resnet", "vgg16", "vgg16-early", "inception-resnet-v2"
-]
 MAX_IMAGE_SIZE = 1024
 
 
@@ -17,7 +14,7 @@ class FeatureSpec(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: str
-    family: Family
+    family: str = pydantic.Field(pattern=r"^[a-z0-9-]+$")  # one of backbones/families
     architecture: dict[str, str | int | float]
     weights_digest: str = pydantic.Field(pattern=r"^[0-9a-f]{64}$")  # SHA-256 of the safetensors
     # The hub commit; None when the weights are stored in the model.
@@ -33,6 +30,10 @@ class FeatureSpec(pydantic.BaseModel):
     @property
     def is_transformer(self) -> bool:
         return self.pooling == "class+mean-token"
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        return self.image_size, self.image_size, 3
 
     @property
     def fast(self) -> bool:

@@ -1,60 +1,69 @@
-"""Convolutional backbones: timm's ResNets through KerasHub, and those of keras.applications."""
+"""The networks of keras.applications, whose weights travel inside the model."""
 
-import json
+from __future__ import annotations
+
 import socket
 import sys
-import tempfile
+from collections.abc import Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import keras
-from safetensors.numpy import save_file
-
+from bayesgate.backbones.family import SYMMETRIC, Family, Fields, Preset
 from bayesgate.backbones.weights import load_weights, weights_of
-from bayesgate.backbones.wiring import Graph
 from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Arrays
 
+if TYPE_CHECKING:
+    from bayesgate.backbones.wiring import Wiring
+
 _DOWNLOAD_TIMEOUT_SECONDS = 60
+_CAFFE: Fields = {
+    "mean": (103.939 / 255, 116.779 / 255, 123.68 / 255),
+    "std": (1 / 255, 1 / 255, 1 / 255),
+    "channels": "bgr",
+}
 
 
-def convolutional_graph(spec: FeatureSpec, checkpoint: Arrays) -> Graph:
-    """From normalised images to the last feature map."""
-    if spec.family == "resnet":
-        return Graph.of(_resnet(spec, checkpoint))
-    graph = _application(spec, None)
-    load_weights(graph, checkpoint)
-    return graph
+@dataclass
+class Application(Family):
+    name: str
+    builder: str
+    usual: Fields
+    smallest_image: int
+    last_layer: int = -1
+
+    def presets(self) -> Sequence[Preset]:
+        return [Preset(self.spec(self.name), None)]
+
+    def wiring(self, spec: FeatureSpec, checkpoint: Arrays) -> Wiring:
+        wiring = self._built(spec, None)
+        load_weights(wiring, checkpoint)
+        return wiring.pooled(spec)
+
+    def read_weights(self, spec: FeatureSpec, source: str) -> Arrays:
+        """`source` is a file, or "imagenet" for Keras's own download."""
+        timeout = socket.getdefaulttimeout()
+        socket.setdefaulttimeout(_DOWNLOAD_TIMEOUT_SECONDS)  # keras.applications sets none
+        try:
+            with redirect_stdout(sys.stderr):  # its progress bar would mix with results
+                return weights_of(self._built(spec, source))
+        finally:
+            socket.setdefaulttimeout(timeout)
+
+    def _built(self, spec: FeatureSpec, weights: str | None) -> Wiring:
+        import keras
+
+        from bayesgate.backbones.wiring import Wiring
+
+        build = getattr(keras.applications, self.builder)
+        model = build(include_top=False, weights=weights, input_shape=spec.image_shape)
+        return Wiring.of(model, model.layers[self.last_layer].output)
 
 
-def application_weights(spec: FeatureSpec, source: str) -> Arrays:
-    timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(_DOWNLOAD_TIMEOUT_SECONDS)  # keras.applications sets none
-    try:
-        with redirect_stdout(sys.stderr):  # its progress bar would mix with results
-            return weights_of(_application(spec, source))
-    finally:
-        socket.setdefaulttimeout(timeout)
-
-
-def _application(spec: FeatureSpec, weights: str | None) -> Graph:
-    applications = keras.applications
-    build = applications.VGG16 if "vgg16" in spec.family else applications.InceptionResNetV2
-    model = build(include_top=False, weights=weights, input_shape=_shape(spec))
-    return Graph.of(model, model.layers[-4].output if spec.family == "vgg16-early" else None)
-
-
-def _resnet(spec: FeatureSpec, checkpoint: Arrays) -> keras.Model:
-    import keras_hub  # slow to import, and needed by ResNets only
-
-    # KerasHub converts only from a folder. Writing the config here keeps a model's manifest from
-    # choosing any class for it to build.
-    with tempfile.TemporaryDirectory() as folder:
-        config = {"architecture": f"resnet{int(str(spec.architecture['architecture'])[6:])}"}
-        Path(folder, "config.json").write_text(json.dumps(config))
-        save_file(dict(checkpoint), Path(folder, "model.safetensors"))
-        return keras_hub.models.Backbone.from_preset(folder, image_shape=_shape(spec))
-
-
-def _shape(spec: FeatureSpec) -> tuple[int, int, int]:
-    return spec.image_size, spec.image_size, 3
+FAMILIES = [
+    Application("vgg16", "VGG16", _CAFFE, 32),
+    # The gate's extractor of thesis 3.5, which keeps the feature map to have more features.
+    Application("vgg16-early", "VGG16", _CAFFE | {"pooling": "flatten"}, 32, last_layer=-4),
+    Application("inception-resnet-v2", "InceptionResNetV2", SYMMETRIC | {"image_size": 299}, 75),
+]

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from bayesgate.backbones.litert.writer import LiteGraph
+from bayesgate.backbones.litert.writer import LiteWriter
 from bayesgate.backbones.transformer_weights import Affine, Block, TransformerWeights
 
 _LEAST_SIDE_TO_SAMPLE = 15  # patches; a sample of a smaller grid gives too rough a mean
@@ -20,19 +20,19 @@ def write_encoder(weights: TransformerWeights, fast: bool) -> bytes:
     With `fast`, the blocks' dense layers multiply 8-bit weights by inputs rounded token by token,
     and the last block finishes only a sample of the patches, since only their mean is wanted.
     """
-    graph = _Encoder(weights, int8=fast)
+    writer = _Encoder(weights, int8=fast)
     kernel, bias = weights.patches
     matrix = kernel.reshape(-1, len(bias))
     positions = np.vstack([weights.positions[:1], weights.positions[1:] + bias])
-    patches = graph.variable((len(positions), len(matrix)))
-    tokens = graph.dense(patches, Affine(matrix, np.zeros_like(bias)), exact=True)
-    tokens = graph.add(tokens, graph.constant(positions))
+    patches = writer.variable((len(positions), len(matrix)))
+    tokens = writer.dense(patches, Affine(matrix, np.zeros_like(bias)), exact=True)
+    tokens = writer.add(tokens, writer.constant(positions))
     for block in weights.blocks[:-1]:
-        tokens = graph.block(tokens, block)
+        tokens = writer.block(tokens, block)
     side = math.isqrt(len(positions) - 1)
     sample = _sampled_tokens(side) if fast and side >= _LEAST_SIDE_TO_SAMPLE else None
-    tokens = graph.block(tokens, weights.blocks[-1], sample)
-    return graph.serialise(patches, graph.norm(tokens, weights.final_norm))
+    tokens = writer.block(tokens, weights.blocks[-1], sample)
+    return writer.serialise(patches, writer.norm(tokens, weights.final_norm))
 
 
 def _sampled_tokens(side: int) -> np.ndarray:
@@ -41,7 +41,7 @@ def _sampled_tokens(side: int) -> np.ndarray:
     return np.append(0, 1 + np.flatnonzero((2 * rows + columns) % 5 == 0))
 
 
-class _Encoder(LiteGraph):
+class _Encoder(LiteWriter):
     def __init__(self, weights: TransformerWeights, int8: bool) -> None:
         super().__init__()
         self._heads, self._epsilon, self._int8 = weights.heads, weights.epsilon, int8

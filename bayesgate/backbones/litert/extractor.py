@@ -9,10 +9,9 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from bayesgate.backbones.litert.encoder import write_encoder
-from bayesgate.backbones.transformer_weights import read_transformer
+from bayesgate.backbones.transformer_weights import TransformerWeights
 from bayesgate.runtime import native_output_muted, usable_cores
 from bayesgate.storage.spec import FeatureSpec
-from bayesgate.types import Arrays
 
 _MAX_STREAMS = 4  # each holds a copy of the weights
 _MAX_THREADS = 8  # on one image; more only wait for each other
@@ -24,8 +23,8 @@ class Extractor:
     Cores do most when each has an image of its own, and answer soonest when they share one.
     """
 
-    def __init__(self, spec: FeatureSpec, checkpoint: Arrays) -> None:
-        self._model = write_encoder(read_transformer(spec, checkpoint), spec.fast)
+    def __init__(self, spec: FeatureSpec, weights: TransformerWeights) -> None:
+        self._model = write_encoder(weights, spec.fast)
         self._patch = int(spec.architecture["patch_size"])
         self._mean, self._std = np.array([spec.mean, spec.std], "float32")
         self._cores = usable_cores()

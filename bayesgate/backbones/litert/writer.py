@@ -5,11 +5,11 @@ one version to the next, which the features of a stored model must not.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import ArrayLike
 
 _TYPES = {
     "float32": schema.TensorType.FLOAT32,
@@ -20,13 +20,13 @@ _SCHEMA_VERSION = 3
 _ROOM_FOR_STRUCTURE = 2**22  # bytes beside the weights
 
 
-class LiteGraph:
+class LiteWriter:
     """Tensors are known by number. All are float32, except some constants."""
 
     def __init__(self) -> None:
-        self._tensors: list[Any] = []
+        self._tensors: list[schema.TensorT] = []
         self._buffers = [schema.BufferT()]  # the first stays empty, by the format's rule
-        self._operators: list[Any] = []
+        self._operators: list[schema.OperatorT] = []
         self._codes: dict[int, int] = {}
 
     def shape(self, tensor: int) -> tuple[int, ...]:
@@ -36,7 +36,7 @@ class LiteGraph:
         self._tensors.append(schema.TensorT(shape=list(shape), type=_TYPES["float32"]))
         return len(self._tensors) - 1
 
-    def constant(self, values: Any, dtype: str = "float32") -> int:
+    def constant(self, values: ArrayLike, dtype: str = "float32") -> int:
         array = np.ascontiguousarray(values, dtype)
         self._buffers.append(schema.BufferT(data=array.reshape(-1).view("uint8")))
         number = self.variable(array.shape)
@@ -58,7 +58,7 @@ class LiteGraph:
         operation: str,
         inputs: Sequence[int],
         shape: Sequence[int] | None = None,
-        options: Any = None,
+        options: object = None,
     ) -> int:
         """The output of a builtin operation; its shape is the first input's unless given."""
         output = self.variable(shape or self.shape(inputs[0]))
