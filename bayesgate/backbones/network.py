@@ -94,7 +94,7 @@ class Network:
 
     def __init__(self, spec: FeatureSpec, wiring: Wiring) -> None:
         self.spec = spec
-        self.wiring = self.graph = wiring
+        self.wiring = wiring
         self.model = Frozen(wiring, spec)
         self.dimensions = wiring.nodes[wiring.output].shape[0]
         starts_unit = family_of(spec).starts_unit
@@ -118,8 +118,6 @@ class Network:
                 f"shared_layers must be from 0 to {self.depth} for {self.spec.name}, got {cut}"
             )
         return {number for number in self.wiring.nodes if self._levels[number] <= cut}
-
-    shared_steps = shared_nodes
 
     def crossing(self, cut: int) -> list[int]:
         """The nodes whose outputs the tail reads: two, when the cut is inside a residual block."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def read_transformer(
     spec: FeatureSpec, checkpoint: Arrays, parts: tuple[str, ...]
 ) -> TransformerWeights:
     """`parts` names a block's two norms and the two layers of its perceptron."""
-    config: dict[str, Any] = spec.architecture
+    config = {key: int(value) for key, value in spec.architecture.items()}
     weights = {
         name.removeprefix("vit.").removeprefix("dinov2."): array.astype("float32", copy=False)
         for name, array in checkpoint.items()
@@ -66,7 +66,7 @@ def read_transformer(
         ],
         final_norm=Affine(weights["layernorm.weight"], weights["layernorm.bias"]),
         heads=heads,
-        epsilon=config["layer_norm_eps"],
+        epsilon=float(spec.architecture["layer_norm_eps"]),
     )
 
 

@@ -59,10 +59,6 @@ class Wiring:
     def weights(self) -> list[keras.Variable]:
         return [weight for node in self.nodes.values() for weight in node.layer.weights]
 
-    @property
-    def steps(self) -> Mapping[int, Node]:
-        return self.nodes
-
     def pooled(self, spec: FeatureSpec) -> "Wiring":
         """With one more node, which turns the last feature map into a vector."""
         layers = keras.layers

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from bayesgate.errors import ModelError, OptionError, warn
-from bayesgate.model.classifier import Classifier
+from bayesgate.model.classifier import Classifier, handle_of
 from bayesgate.model.stored import load
 from bayesgate.runtime import native_output_muted, start_keras
 from bayesgate.types import PathLike
@@ -13,7 +13,7 @@ from bayesgate.types import PathLike
 
 def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmodel") -> None:
     """`format` is savedmodel, onnx or litert. docs/deploying.md gives the inputs and outputs."""
-    state = (model if isinstance(model, Classifier) else load(model))._state
+    state = handle_of(model if isinstance(model, Classifier) else load(model)).state
     target = Path(out)
     if os.path.lexists(target):
         raise ModelError(f"{target} exists; export does not overwrite")

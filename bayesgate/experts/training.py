@@ -64,7 +64,7 @@ def cut_of(lesson: Lesson, backbone: Backbone) -> int:
     """The lesson's `shared_layers`, or all of them."""
     if lesson.shared_layers is None or lesson.shared_layers == backbone.depth:
         return backbone.depth
-    backbone.network.shared_steps(lesson.shared_layers)  # refuses a cut that does not exist
+    backbone.check_cut(lesson.shared_layers)
     return lesson.shared_layers
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bayesgate.backbones.families import family_of
 from bayesgate.storage.spec import FeatureSpec
 
 
@@ -19,4 +20,4 @@ _CONVOLUTIONAL = Constants(prior_images=500, power=22, spread=0.25, reach=1.5)
 
 
 def constants_for(spec: FeatureSpec) -> Constants:
-    return _TRANSFORMERS if spec.is_transformer else _CONVOLUTIONAL
+    return _TRANSFORMERS if family_of(spec).kind == "transformer" else _CONVOLUTIONAL

@@ -28,10 +28,6 @@ class FeatureSpec(pydantic.BaseModel):
     precision: Literal["float32", "int8"] = "float32"
 
     @property
-    def is_transformer(self) -> bool:
-        return self.pooling == "class+mean-token"
-
-    @property
     def image_shape(self) -> tuple[int, int, int]:
         return self.image_size, self.image_size, 3
 

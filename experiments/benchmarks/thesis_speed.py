@@ -83,10 +83,10 @@ def branch_share(network: Network, cut: int) -> float:
     """The share of a CNN's multiplications that come after the cut."""
     costs = {
         number: math.prod(step.layer.kernel.shape) * math.prod(step.shape[:-1])
-        for number, step in network.graph.steps.items()
+        for number, step in network.wiring.nodes.items()
         if isinstance(step.layer, layers.Conv2D)
     }
-    shared = network.shared_steps(cut)
+    shared = network.shared_nodes(cut)
     return sum(cost for number, cost in costs.items() if number not in shared) / sum(costs.values())
 
 

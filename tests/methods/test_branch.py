@@ -67,11 +67,11 @@ def test_the_shared_layers_run_once_for_all_tasks(history, images, monkeypatch):
 def test_the_first_task_trains_the_base_after_its_frozen_layers(history):
     state = history[0]._state
     pixels = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), dtype="uint8")
-    before = state.learner.backbone.network.graph.run({-1: pixels / np.float32(255)})
+    before = state.learner.backbone.network.wiring.run({-1: pixels / np.float32(255)})
     base = state.learner._network(state.knowledge)
-    after = base.graph.run({-1: pixels / np.float32(255)})
-    assert all(np.array_equal(before[step], after[step]) for step in base.shared_steps(14))
-    assert not np.allclose(before[base.graph.output], after[base.graph.output], atol=1e-3)
+    after = base.wiring.run({-1: pixels / np.float32(255)})
+    assert all(np.array_equal(before[step], after[step]) for step in base.shared_nodes(14))
+    assert not np.allclose(before[base.wiring.output], after[base.wiring.output], atol=1e-3)
 
 
 def test_forgetting_the_base_task_keeps_the_layers_until_the_last_task_goes(history, images):
@@ -143,6 +143,6 @@ def test_the_layers_after_every_cut_of_resnet50_reproduce_its_features():
     assert network.depth == 53
     assert {len(tensors) for tensors in crossing.values()} == {1, 2}
     for cut in range(53):
-        own = network.graph.only(network.graph.steps.keys() - network.shared_steps(cut))
+        own = network.wiring.only(network.wiring.nodes.keys() - network.shared_nodes(cut))
         values = own.run(dict(zip(network.crossing(cut), crossing[cut], strict=True)))
         np.testing.assert_allclose(values[own.output], crossing[53][0], atol=1e-4)

@@ -54,7 +54,7 @@ class BayesGate(Learner[GaussianOptions]):
         cut = lesson.shared_layers
         if cut is None or cut == self.backbone.depth:
             return self._learn_sums(lesson, knowledge)
-        self.backbone.network.shared_steps(cut)  # refuses a cut that does not exist
+        self.backbone.check_cut(cut)
         return self._with_branch(lesson, self._learn_sums(lesson, knowledge))
 
     def predictor(self, knowledge: Knowledge) -> GaussianPredictor:
