@@ -37,7 +37,7 @@ class Cluster(pydantic.BaseModel):
     @classmethod
     def from_environment(cls) -> Self:
         if not (text := os.environ.get("TF_CONFIG")):
-            raise OptionError("devices 'multi-worker' needs TF_CONFIG; see docs/distributed.md")
+            raise OptionError("devices 'multi-worker' needs TF_CONFIG: docs/guides/distributed.md")
         try:
             config = cls.model_validate_json(text)
         except pydantic.ValidationError as error:

@@ -14,7 +14,7 @@ class Constants:
     reach: float  # how many times its class's usual squared distance makes an image unknown
 
 
-# Chosen on dinov2-small and resnet18; docs/default-method.md says how.
+# Chosen on dinov2-small and resnet18; docs/guides/default-method.md says how.
 _TRANSFORMERS = Constants(prior_images=500, power=28, spread=0.45, reach=1.5)
 _CONVOLUTIONAL = Constants(prior_images=500, power=22, spread=0.25, reach=1.5)
 

@@ -1,7 +1,7 @@
 """Gaussian classes with one shared covariance and equal priors: the Bayesian gate.
 
 Formulas that take `xp` run on NumPy for prediction and on keras.ops for export.
-docs/default-method.md derives them.
+docs/guides/default-method.md derives them.
 """
 
 import hashlib

@@ -14,7 +14,7 @@ from bayesgate.vectors import product, unit_length
 
 WIDE_SUMS = "random-feature-sums"  # the name of a task's file
 WIDTH = 4096
-# docs/default-method.md says how these were chosen.
+# docs/guides/default-method.md says how these were chosen.
 _PRIOR_FACTOR = 4
 _MOST_POWER_GAIN = 4
 _IMAGES_FOR_HALF_GAIN = 12_000
