@@ -1,9 +1,10 @@
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
+PYTEST := $(PYTHON) -m pytest --numprocesses 2 --dist loadfile --durations 10
 PROFILE ?= full
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test lint constraints
+.PHONY: help install demo test test-research docs lint constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[^ \t#].*## /{printf "  %-30s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,7 +20,13 @@ demo: install ## Learn several tasks one after another, and flag an unknown imag
 	$(PYTHON) examples/demo.py
 
 test: install ## Run the tests
-	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile --durations 10
+	$(PYTEST) -m 'not research'
+
+test-research: install ## Run the slow checks of the research methods
+	$(PYTEST) -m research
+
+docs: install ## Build the manual into site/; a broken link fails it
+	$(PYTHON) -m mkdocs build --strict
 
 lint: install ## Check style, layers and types
 	$(PYTHON) -m ruff check .

@@ -1,0 +1,88 @@
+site_name: bayesgate
+site_description: Teach an image classifier new classes without the old images and without forgetting
+use_directory_urls: false # so that the site also works from a folder
+
+nav:
+  - Home: index.md
+  - Start:
+      - Install: start/install.md
+      - Tutorial: start/tutorial.md
+      - Concepts: start/concepts.md
+  - Guides:
+      - Inputs: guides/inputs.md
+      - Learning: guides/learning.md
+      - Predicting and evaluating: guides/predicting.md
+      - The report: guides/report.md
+      - Editing and merging: guides/editing.md
+      - The default method: guides/default-method.md
+      - Backbones: guides/backbones.md
+      - The model folder: guides/model-folder.md
+      - Export: guides/export.md
+      - scikit-learn: guides/scikit-learn.md
+      - Several devices: guides/distributed.md
+  - Reference:
+      - Overview: reference/index.md
+      - Commands: reference/commands.md
+      - Python: reference/python.md
+  - Research:
+      - The thesis's methods: research/methods.md
+      - Layer sharing: research/layer-sharing.md
+      - Comparison methods: research/baselines.md
+      - Experiments: research/experiments.md
+      - Data sets: research/datasets.md
+  - Results:
+      - Machine and data: results/index.md
+      - The default method: results/default-method.md
+      - Methods side by side: results/experiments.md
+      - The thesis's methods: results/thesis.md
+      - Layer sharing: results/layer-sharing.md
+      - Comparison methods: results/baselines.md
+  - Developing:
+      - Working on it: developing/index.md
+      - Architecture: developing/architecture.md
+      - Adding a method: developing/adding-a-method.md
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # no request leaves the site
+  features: [navigation.tabs, navigation.footer, content.code.copy]
+  palette:
+    primary: white
+
+markdown_extensions:
+  - attr_list
+  - mkdocs-click
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      # A code host's anchors, so that a link works in the plain files too.
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 2
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_toc_entry: false
+            show_signature_annotations: true
+            show_source: false
+            filters: ["!^_"]
+
+hooks: [docs/linked_files.py]
+exclude_docs: |
+  *.py
+  __pycache__/
