@@ -58,7 +58,10 @@ def command(model: str, data: str, style: str, figure: Path | None, **flags: Fla
     """
     from bayesgate.layer_search.search import search_layers
     from bayesgate.model.folders import open_or_create
+    from bayesgate.storage.outputs import check_output
 
+    if figure is not None:
+        check_output(figure, "picture", [data, flags["validation"], *flags["old_validation"]])
     with use_devices(flags["devices"]):
         classifier = open_or_create(model, **pop_choices(flags))
         flags["old_validation"] = flags["old_validation"] or None

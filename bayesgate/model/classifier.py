@@ -21,6 +21,7 @@ from bayesgate.model.rows import Prediction, as_table
 from bayesgate.model.state import State
 from bayesgate.model.summary import LearnSummary
 from bayesgate.storage.info import ModelInfo, describe
+from bayesgate.storage.outputs import check_output
 from bayesgate.types import (
     Devices,
     ImageInput,
@@ -127,6 +128,8 @@ class Classifier:
         written only when it is True.
         """
         state = self._state
+        if report is not None:
+            check_output(report, "page")
         maker = row_maker(state, task, top_k, coverage)
         sources = list(iter_images(images))
         table = as_table(rows_of(state, maker, sources, cache), maker.columns)
@@ -166,6 +169,8 @@ class Classifier:
         report: PathLike | None = None,
     ) -> dict[str, Any]:
         """Accuracy, task accuracy and calibration on labelled data, or on a list of folders."""
+        if report is not None:
+            check_output(report, "page")
         return measuring.evaluate(self._state, data, labels, cache, report)
 
     def calibrate(
