@@ -7,22 +7,27 @@ into a `Predictor`. Saving, locking, decoding and caching are therefore the same
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 
 from bayesgate.options import Options
 
 if TYPE_CHECKING:
+    from pydantic import JsonValue
+
     from bayesgate.backbones.backbone import Backbone
     from bayesgate.backbones.resize import Resize
     from bayesgate.features.images import Images
     from bayesgate.storage.knowledge import Knowledge, Task
-    from bayesgate.types import Arrays, Label
+    from bayesgate.types import Arrays, Label, Tensor
 
 OptionsT = TypeVar("OptionsT", bound=Options)
+Details: TypeAlias = Mapping[str, "JsonValue"]
+# From resized pixels in 0..255 to `probabilities`, and `novelty` where the method has it.
+Answering: TypeAlias = Callable[["Tensor"], dict[str, "Tensor"]]
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Learned:
 
     files: Mapping[str, Arrays] = field(default_factory=dict)  # the task's own; they go with it
     shared: Mapping[str, Arrays] = field(default_factory=dict)  # added to or replacing the model's
-    details: Mapping[str, Any] = field(default_factory=dict)  # JSON, kept in the manifest
+    details: Details = field(default_factory=dict)  # JSON, kept in the manifest
     held_out_accuracy: float | None = None
     collisions: Sequence[tuple[Label, Label, float]] = ()  # new class, old class, share confused
     notes: Sequence[str] = ()  # sentences for the user
@@ -72,6 +77,14 @@ class Predictor(ABC):
         """Answer among all classes, or among those of `task` when the task is given."""
 
 
+@runtime_checkable
+class Exportable(Protocol):
+    """A predictor that `export` can write out."""
+
+    def symbolic(self) -> Answering:
+        """The whole prediction in keras.ops."""
+
+
 class Learner(ABC, Generic[OptionsT]):
     """A way to learn tasks one after another. Subclass it and pass it to `register_method`."""
 
@@ -80,6 +93,7 @@ class Learner(ABC, Generic[OptionsT]):
     independent_tasks: ClassVar[bool] = False
     takes_shared_layers: ClassVar[bool] = False
     takes_gate_backbone: ClassVar[bool] = False
+    needs_task_name: ClassVar[bool] = False  # it cannot tell by itself which task an image is of
 
     def __init__(
         self, backbone: Backbone, gate_backbone: Backbone, options: OptionsT, seed: int

@@ -14,7 +14,7 @@ class Method:
         self.entry = entry
         self.classifier(seed=0)
         learner = learner_class(entry.method)
-        self.needs_task_name: bool = getattr(learner, "needs_task_name", False)
+        self.needs_task_name = learner.needs_task_name
 
         experts = open_backbone(entry.backbone or DEFAULT_BACKBONE, entry.image_size)
         gate = experts

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from bayesgate.errors import ModelError, OptionError, warn
+from bayesgate.learner import Exportable
 from bayesgate.model.classifier import Classifier, handle_of
 from bayesgate.model.stored import load
 from bayesgate.runtime import native_output_muted, start_keras
@@ -20,8 +21,8 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmode
     if state.settings.backbone.fast:
         warn("a fast model is exported at full precision, so its answers will differ a little")
         state = state.at_full_precision()
-    build_graph = getattr(state.predictor, "graph", None)
-    if build_graph is None:
+    predictor = state.predictor
+    if not isinstance(predictor, Exportable):
         raise ModelError(f"models of the method {state.settings.method} cannot be exported")
     start_keras()
     from bayesgate.deploy.formats import WRITERS, serving_function
@@ -34,7 +35,7 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmode
         "image_size": resize.size,
         "resize": resize.interpolation,
     }
-    function = serving_function(build_graph(), about)
+    function = serving_function(predictor.symbolic(), about)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as folder:

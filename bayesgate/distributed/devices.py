@@ -13,12 +13,14 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayesgate.errors import OptionError, TrainingError
 from bayesgate.runtime import start_keras
 
 if TYPE_CHECKING:
+    import tensorflow as tf
+
     from bayesgate.distributed.workers import Workers
 
 DEVICES = ("auto", "one", "mirrored", "multi-worker")
@@ -26,7 +28,7 @@ DEVICES = ("auto", "one", "mirrored", "multi-worker")
 
 @dataclass(frozen=True)
 class _Choice:
-    strategy: Any = None
+    strategy: tf.distribute.Strategy | None = None
     workers: Workers | None = None
     scope: ExitStack = field(default_factory=ExitStack)
 
@@ -75,7 +77,7 @@ def replica_count() -> int:
 def alone() -> Iterator[None]:
     """Work that involves no other worker. Without a cluster this changes nothing."""
     choice = _choice.get()
-    if choice is None or choice.workers is None:
+    if choice is None or choice.strategy is None or choice.workers is None:
         yield
         return
     choice.scope.close()
@@ -120,7 +122,7 @@ def _as_worker() -> Iterator[None]:
 
 
 @functools.cache
-def _mirrored_strategy() -> Any:
+def _mirrored_strategy() -> tf.distribute.Strategy:
     """One for the process, since a backbone's copies outlive the block that loaded them."""
     start_keras()
     import tensorflow as tf

@@ -1,10 +1,12 @@
 """Running one function on every replica of the current strategy."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
+
+from bayesgate.distributed.sharding import Nested
 
 
 class Replicated:
@@ -13,7 +15,7 @@ class Replicated:
     The replicas' results are added up, or with `gather` joined along their first axis.
     """
 
-    def __init__(self, function: Callable[..., Any], gather: bool = False) -> None:
+    def __init__(self, function: Callable[..., Nested], gather: bool = False) -> None:
         self.function = function
         self.gather = gather
         self.strategy = tf.distribute.get_strategy()
@@ -23,26 +25,26 @@ class Replicated:
         )
         # The replicas that this process runs.
         self.local = [int(n) for n in self.strategy.experimental_local_results(numbers)]
-        self._graph: Callable[..., Any] | None = None
+        self._traced: Callable[..., Nested] | None = None
 
-    def __call__(self, arguments: Sequence[tuple[Any, ...]]) -> Any:
+    def __call__(self, arguments: Sequence[tuple[Nested, ...]]) -> Nested:
         """`arguments` has a tuple of nested NumPy arrays for each local replica."""
-        if self._graph is None:
-            self._graph = self._trace(arguments)
-        return self._graph(*map(tf.constant, tf.nest.flatten(arguments)))
+        if self._traced is None:
+            self._traced = self._trace(arguments)
+        return self._traced(*map(tf.constant, tf.nest.flatten(arguments)))
 
-    def _trace(self, example: Sequence[tuple[Any, ...]]) -> Callable[..., Any]:
+    def _trace(self, example: Sequence[tuple[Nested, ...]]) -> Callable[..., Nested]:
         def any_length(array: np.ndarray) -> tf.TensorSpec:
             return tf.TensorSpec([None, *array.shape[1:]][: array.ndim], array.dtype)
 
         specs, strategy = tf.nest.map_structure(any_length, example), self.strategy
 
-        def combine(results: Any) -> tf.Tensor:
+        def combine(results: Nested) -> tf.Tensor:
             if self.gather:
                 return strategy.gather(results, axis=0)
             return strategy.reduce("sum", results, axis=None)
 
-        def everywhere(*flat: tf.Tensor) -> Any:
+        def everywhere(*flat: tf.Tensor) -> Nested:
             local = dict(zip(self.local, tf.nest.pack_sequence_as(specs, flat), strict=True))
             arguments = strategy.experimental_distribute_values_from_function(
                 lambda context: local[context.replica_id_in_sync_group]
@@ -54,7 +56,7 @@ class Replicated:
         return traced.get_concrete_function(*tf.nest.flatten(specs))
 
 
-def average_across_replicas(variables: Sequence[Any]) -> None:
+def average_across_replicas(variables: Sequence[keras.Variable]) -> None:
     """Give each replica's copy of these Keras variables the mean of all copies."""
     strategy = tf.distribute.get_strategy()
     if strategy.num_replicas_in_sync == 1 or not variables:

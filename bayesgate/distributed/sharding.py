@@ -4,12 +4,16 @@ import hashlib
 import io
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from bayesgate.distributed.devices import active_workers, alone, replica_count
 from bayesgate.errors import BayesGateError, TrainingError
+from bayesgate.types import Tensor
+
+Nested: TypeAlias = Tensor  # an array or a tensor, or tuples, lists and dicts of them
+JsonT = TypeVar("JsonT")
 
 _DONE, _FAILED = b"+", b"-"
 
@@ -29,7 +33,7 @@ def own_rows() -> Callable[[int], range]:
     return lambda count: share(count, number, size) or range(min(count, 1))
 
 
-def divide_among_workers(work: Callable[[range], Any], count: int) -> Any:
+def divide_among_workers(work: Callable[[range], Nested], count: int) -> Nested:
     """`work(range(count))`, with each worker doing its own rows `alone` and receiving the rest.
 
     `work` gives nested NumPy arrays with an entry for each row.
@@ -57,7 +61,7 @@ def divide_among_workers(work: Callable[[range], Any], count: int) -> Any:
     return tf.nest.pack_sequence_as(result, joined)
 
 
-def from_each_worker(value: Any) -> list[Any]:
+def from_each_worker(value: JsonT) -> list[JsonT]:
     """Every worker's JSON `value`, the chief's first: what a decision for all may depend on."""
     if (workers := active_workers()) is None:
         return [value]
@@ -74,15 +78,15 @@ def require_agreement(subject: str, describe: Callable[[], str]) -> None:
             raise TrainingError(f"the worker at {address} does not have the chief's {subject}")
 
 
-def spread(function: Callable[[Any], Any]) -> Callable[[np.ndarray], Any]:
+def spread(function: Callable[[Tensor], Nested]) -> Callable[[np.ndarray], Nested]:
     """A NumPy version of a keras.ops function of a batch, with each replica doing some rows."""
     import tensorflow as tf
 
     from bayesgate.distributed.replicas import Replicated
 
-    versions: dict[Any, Replicated] = {}
+    versions: dict[tf.distribute.Strategy, Replicated] = {}
 
-    def call(batch: np.ndarray) -> Any:
+    def call(batch: np.ndarray) -> Nested:
         strategy = tf.distribute.get_strategy()
         if strategy not in versions:
             versions[strategy] = Replicated(function, gather=True)
@@ -94,7 +98,7 @@ def spread(function: Callable[[Any], Any]) -> Callable[[np.ndarray], Any]:
     return call
 
 
-def sum_over_devices(function: Callable[..., Any], *arrays: np.ndarray) -> Any:
+def sum_over_devices(function: Callable[..., Nested], *arrays: np.ndarray) -> Nested:
     """The float64 sum of `function(xp, *rows)` over each replica's rows, which may be none.
 
     `xp` is NumPy on one device and TensorFlow's copy of its interface on several.

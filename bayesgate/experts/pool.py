@@ -59,7 +59,7 @@ class ExpertPool:
         self.features = (backbone,) if cached else ()
         self.pixels = () if cached else (backbone.resize,)
         self._loaded: OrderedDict[tuple[int, str], Arrays] = OrderedDict()
-        self._branches: dict[tuple[int, Dropout | None], _Branch] = {}
+        self._tails: dict[tuple[int, Dropout | None], _CompiledTail] = {}
         self._head_masks: dict[Dropout | None, np.ndarray] = {}
         self._lock = threading.Lock()
 
@@ -136,11 +136,11 @@ class ExpertPool:
         dropout: Dropout | None,
     ) -> np.ndarray:
         cut = self.cuts[position]
-        if (cut, dropout) not in self._branches:
-            self._branches[cut, dropout] = _Branch(
+        if (cut, dropout) not in self._tails:
+            self._tails[cut, dropout] = _CompiledTail(
                 self.network, cut, self.backbone.dimensions, dropout
             )
-        branch, arrays = self._branches[cut, dropout], self._load(position, file)
+        branch, arrays = self._tails[cut, dropout], self._load(position, file)
         if branch.holds != (position, file):
             branch.holds = None  # in case loading is interrupted
             load_weights(branch.tail, branch_weights(arrays))
@@ -149,7 +149,7 @@ class ExpertPool:
         return ask_head(unit_length(features), branch.head_masks, arrays)
 
 
-class _Branch:
+class _CompiledTail:
     """One compiled tail, which every expert with its cut borrows in turn."""
 
     def __init__(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import keras
 import numpy as np
@@ -12,6 +12,7 @@ from keras import ops
 from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.weights import load_weights
 from bayesgate.data.splits import holdout
+from bayesgate.distributed.sharding import Nested
 from bayesgate.errors import DataError
 from bayesgate.experts.activations import CachedExamples, cache_activations
 from bayesgate.experts.expert import Expert, branch_weights
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from bayesgate.backbones.backbone import Backbone
     from bayesgate.backbones.network import Network
     from bayesgate.experts.options import ExpertOptions
-    from bayesgate.learner import Lesson
+    from bayesgate.learner import Details, Lesson
     from bayesgate.types import Arrays
 
 _DISTILLATION_TEMPERATURE = 2.0  # as in Learning without Forgetting
@@ -38,7 +39,7 @@ class TrainedExpert:
     held_out_accuracy: float | None
 
     @property
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         """What `ExpertPool` needs to find in the task's details."""
         return {"shared_layers": self.cut}
 
@@ -149,7 +150,7 @@ class _Training:
         stores: list[np.ndarray],
         targets: list[np.ndarray],
     ) -> None:
-        def loss(batch: Any, seed: Tensor, training: bool) -> Tensor:
+        def loss(batch: Nested, seed: Tensor, training: bool) -> Tensor:
             activations, (labels, *old_answers) = batch
             embedded = expert.embed(list(activations), self._random_masks(expert, labels, seed))
             losses = ops.sparse_categorical_crossentropy(

@@ -1,6 +1,7 @@
 """Aleatoric and epistemic uncertainty from Monte Carlo samples (thesis, equation 4.8)."""
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 from keras import ops
 
@@ -17,7 +18,7 @@ class Opinions(NamedTuple):
     epistemic: Tensor
 
     @classmethod
-    def of(cls, samples: Tensor, xp: Any = ops) -> "Opinions":
+    def of(cls, samples: Tensor, xp: ModuleType = ops) -> "Opinions":
         """Summarise softmax outputs of shape (images, samples, ..., classes)."""
         mean = xp.mean(samples, axis=1, keepdims=True)
         return cls(

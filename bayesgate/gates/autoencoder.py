@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
 import keras
 import numpy as np
 from keras import ops
 
+from bayesgate.types import Tensor
 from bayesgate.vectors import first_least
 
 if TYPE_CHECKING:
     from bayesgate.types import Arrays
-
-Tensor: TypeAlias = Any
 
 
 def standardise(features: Tensor, statistics: Arrays | None) -> Tensor:

@@ -15,12 +15,12 @@ from pydantic import Field
 from sklearn.utils.extmath import randomized_svd
 
 from bayesgate.errors import OptionError
-from bayesgate.gates.autoencoder import Autoencoders, Tensor
+from bayesgate.gates.autoencoder import Autoencoders
 from bayesgate.options import Options
 from bayesgate.training.loop import ArrayExamples, Schedule, train
 
 if TYPE_CHECKING:
-    from bayesgate.types import Arrays
+    from bayesgate.types import Arrays, Tensor
 
 _BATCH_SIZE = 64
 

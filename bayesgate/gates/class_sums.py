@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from types import ModuleType
+from typing import Self
 
 import numpy as np
 
 from bayesgate.distributed.sharding import sum_over_devices
 from bayesgate.errors import ModelError
 from bayesgate.storage.knowledge import sorted_labels
-from bayesgate.types import Arrays, Label
+from bayesgate.types import Arrays, Label, Tensor
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class ClassSums:
     @classmethod
     def total(cls, parts: Iterable["ClassSums"]) -> Self:
         """What `of` would give for the images of all `parts`, holding one part at a time."""
-        scatter: Any = 0.0
-        counts: dict[Label, Any] = {}
+        scatter: Tensor = 0.0
+        counts: dict[Label, float] = {}
         sums: dict[Label, np.ndarray] = {}
         for part in parts:
             gaps = []
@@ -73,7 +74,7 @@ class ClassSums:
         return cls(tuple(classes), counts, sums, scatter)
 
 
-def _raw_sums(xp: Any, members: Any, features: Any) -> tuple[Any, Any]:
+def _raw_sums(xp: ModuleType, members: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
     return xp.matmul(xp.transpose(members), features), xp.matmul(xp.transpose(features), features)
 
 

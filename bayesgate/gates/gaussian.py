@@ -6,13 +6,14 @@ docs/guides/default-method.md derives them.
 
 import hashlib
 from functools import cached_property
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from scipy import linalg, special
 
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants
+from bayesgate.types import Tensor
 from bayesgate.vectors import TINY, product, squared_distances
 
 SAMPLES = 32
@@ -52,17 +53,17 @@ class GaussianGate:
         )
         self._reach = constants.reach * np.sqrt(own_spread * spread) * (1 + 1 / counts)
 
-    def distances(self, embedded: Any, xp: Any = np) -> Any:
+    def distances(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
         """Squared Mahalanobis distances (images, classes) of unit-length features."""
         return self._allowing_for_rare(self._whitened_distances(embedded, xp)[:, :-1])
 
-    def probabilities(self, distances: Any, xp: Any = np) -> Any:
+    def probabilities(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
         """The Student-t posterior over the classes of the last axis."""
         logits = -self._power * xp.log(distances)
         weights = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
         return weights / xp.sum(weights, axis=-1, keepdims=True)
 
-    def measure(self, embedded: Any, xp: Any = np) -> tuple[Any, Any]:
+    def measure(self, embedded: Tensor, xp: ModuleType = np) -> tuple[Tensor, Tensor]:
         """The `distances`, and each image's novelty: above 1, the image is unknown.
 
         Novelty's first factor finds images that are far from every class, and the second those
@@ -83,12 +84,12 @@ class GaussianGate:
         shifted = np.sqrt(distances) + (self._draws / np.sqrt(self._counts))[:, None]
         return np.maximum(shifted**2, TINY)
 
-    def _whitened_distances(self, embedded: Any, xp: Any) -> Any:
+    def _whitened_distances(self, embedded: Tensor, xp: ModuleType) -> Tensor:
         """To each class's centre, and last to the middle of them."""
         points = product(embedded - self._origin, self._whitening)
         return squared_distances(points, self._centres, xp)
 
-    def _allowing_for_rare(self, to_classes: Any) -> Any:
+    def _allowing_for_rare(self, to_classes: Tensor) -> Tensor:
         return to_classes / (1 + _RARE_CLASS_WEIGHT / self._counts)
 
     @cached_property

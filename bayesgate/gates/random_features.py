@@ -3,13 +3,14 @@
 import hashlib
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants
 from bayesgate.gates.gaussian import GaussianGate
+from bayesgate.types import Tensor
 from bayesgate.vectors import product, unit_length
 
 WIDE_SUMS = "random-feature-sums"  # the name of a task's file
@@ -31,14 +32,14 @@ class WideGate(GaussianGate):
         super().__init__(sums, replace(constants, prior_images=prior_images, power=power))
         self._plain = plain
 
-    def distances(self, embedded: Any, xp: Any = np) -> Any:
+    def distances(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
         return super().distances(widen(embedded, xp), xp)
 
-    def measure(self, embedded: Any, xp: Any = np) -> tuple[Any, Any]:
+    def measure(self, embedded: Tensor, xp: ModuleType = np) -> tuple[Tensor, Tensor]:
         return self.distances(embedded, xp), self._plain.measure(embedded, xp)[1]
 
 
-def widen(embedded: Any, xp: Any = np) -> Any:
+def widen(embedded: Tensor, xp: ModuleType = np) -> Tensor:
     projected = product(embedded, _signs(embedded.shape[-1]))
     return unit_length(xp.maximum(projected, 0), xp)
 

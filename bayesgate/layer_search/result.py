@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import pandas as pd
 
@@ -22,6 +22,35 @@ _STOPS = {
     "budget": "the budget ran out, so a larger n may also do",
     "exhausted": "every n was tried",
 }
+
+
+class TrialRow(TypedDict):
+    shared_layers: int
+    accuracy: float
+    standard_error: float
+    meets_target: bool
+    parameters: int
+    bytes: int
+    seconds: float
+    cpu_seconds: float
+    reused: bool
+
+
+class SearchReport(TypedDict):
+    task: str
+    strategy: StrategyName
+    drop: float
+    depth: int
+    validation_images: int
+    shared_layers: int
+    closest: int
+    target: float
+    accuracy: float
+    standard_error: float
+    combined: bool
+    stopped: Stop
+    trials_folder: str
+    trials: list[TrialRow]
 
 
 class SearchResult:
@@ -72,7 +101,7 @@ class SearchResult:
             {title: (self._curve, self._strategy)}, self._trials.state.learner.seed
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> SearchReport:
         """What `bayesgate search-layers --format json` prints."""
         return {
             "task": self._trials.intake.lesson.name,
@@ -80,7 +109,13 @@ class SearchResult:
             "drop": self._curve.drop,
             "depth": self._curve.depth,
             "validation_images": self._curve.images,
-            **{name: value for name, value in vars(self).items() if not name.startswith("_")},
+            "shared_layers": self.shared_layers,
+            "closest": self.closest,
+            "target": self.target,
+            "accuracy": self.accuracy,
+            "standard_error": self.standard_error,
+            "combined": self.combined,
+            "stopped": self.stopped,
             "trials_folder": str(self._trials.store.folder),
             "trials": self.trials.to_dict("records"),
         }

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from pathlib import Path
-from typing import Any
 
 from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
@@ -18,26 +16,27 @@ from bayesgate.layer_search.validation import set_aside
 from bayesgate.model.classifier import Classifier, handle_of
 from bayesgate.model.learning import begin_task
 from bayesgate.progress import progress_bar
+from bayesgate.types import Devices, LabelledInput, Labels, PathLike
 
 
 def search_layers(
     model: Classifier,
-    data: Any,
-    labels: Any = None,
+    data: LabelledInput,
+    labels: Labels | None = None,
     *,
     drop: float = DEFAULTS.drop,
     task: str | None = None,
-    validation: Any = None,
-    old_validation: Any = None,
+    validation: LabelledInput | None = None,
+    old_validation: LabelledInput | None = None,
     validation_share: float = DEFAULTS.validation_share,
     strategy: str = DEFAULTS.strategy,
     budget: int = DEFAULTS.budget,
-    trials: str | os.PathLike[str] | None = None,
+    trials: PathLike | None = None,
     dry_run: bool = False,
     replace: bool = False,
     skip_unreadable: bool = False,
     cache: bool = True,
-    devices: str = "auto",
+    devices: Devices = "auto",
 ) -> SearchResult:
     """Find the smallest branch that loses at most `drop` points, and add it to `model` as a task.
 
@@ -90,7 +89,7 @@ def search_layers(
     return SearchResult(curve, settings.strategy, stop, runs)
 
 
-def _trials_root(folder: str | os.PathLike[str] | None) -> Path:
+def _trials_root(folder: PathLike | None) -> Path:
     if folder is not None:
         return Path(folder).expanduser().absolute()
     if (cache := FeatureCache.from_environment()) is None:

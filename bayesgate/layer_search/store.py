@@ -5,7 +5,7 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
@@ -27,7 +27,7 @@ class Trial(pydantic.BaseModel):
     cpu_seconds: float
     files: dict[str, _Digest]
     shared: dict[str, _Digest]
-    details: dict[str, Any]
+    details: dict[str, pydantic.JsonValue]
     collisions: list[tuple[Label, Label, float]]
     notes: list[str]
     accuracies: dict[str, float] = {}  # by the digest of the validation images

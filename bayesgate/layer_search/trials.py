@@ -7,7 +7,6 @@ import json
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from bayesgate.distributed.sharding import from_each_worker
 from bayesgate.errors import warn
@@ -80,7 +79,7 @@ class Trials:
         return self.store.add(shared_layers, learned, wall, cpu), learned
 
 
-def _describe(state: State) -> list[Any]:
+def _describe(state: State) -> list[object]:
     """The model by content, without dates, so that one learned again finds the same trials."""
     learner, knowledge = state.learner, state.knowledge
     options = learner.options
@@ -99,5 +98,5 @@ def _describe(state: State) -> list[Any]:
     ]
 
 
-def _digest(*parts: Any) -> str:
+def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from bayesgate.errors import DataError, ImageError
 from bayesgate.learner import Lesson
 from bayesgate.model.classifier import Classifier
 from bayesgate.storage.knowledge import sorted_labels
-from bayesgate.types import Label, listed
+from bayesgate.types import Label, LabelledInput, listed
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,12 @@ class Validation:
 
 
 def set_aside(
-    lesson: Lesson, old_classes: Collection[Label], new: Any, old: Any, share: float, seed: int
+    lesson: Lesson,
+    old_classes: Collection[Label],
+    new: LabelledInput | None,
+    old: LabelledInput | None,
+    share: float,
+    seed: int,
 ) -> tuple[Lesson, Validation]:
     """What is left to train on, and the validation images: `new`, or else a `share` of the lesson.
 
@@ -70,12 +74,12 @@ def _hold_out(
 
 
 def _read(
-    data: Any, classes: Collection[Label], owner: str
+    data: LabelledInput, classes: Collection[Label], owner: str
 ) -> tuple[list[ImageSource], list[Label]]:
     """`data` is what `learn` takes, several paths, or a tuple (images, labels)."""
-    several = isinstance(data, list | tuple) and len(data) > 0
-    if several and all(isinstance(part, str | os.PathLike) for part in data):
-        parts = [read_labelled(part) for part in data]
+    several = data if isinstance(data, list | tuple) else []
+    if several and all(isinstance(part, str | os.PathLike) for part in several):
+        parts = [read_labelled(part) for part in several]
     elif isinstance(data, tuple) and len(data) == 2:
         parts = [read_labelled(*data)]
     else:

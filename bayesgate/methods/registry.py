@@ -15,7 +15,7 @@ _BUILT_IN = {
     "bayexp": "bayesgate.methods.thesis.bayexp:BayExp",
     "autbay": "bayesgate.methods.thesis.autbay:AutBay",
     "autbayexp": "bayesgate.methods.thesis.autbayexp:AutBayExp",
-    "branch": "bayesgate.methods.branch.learner:Branch",
+    "branch": "bayesgate.methods.branch.learner:CloneAndBranch",
     **BASELINES,
 }
 _registered: dict[str, type[Learner]] = {}

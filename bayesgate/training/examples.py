@@ -1,8 +1,10 @@
 """What the training loop reads its batches from."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+
+from bayesgate.distributed.sharding import Nested
 
 
 class Examples(Protocol):
@@ -10,7 +12,7 @@ class Examples(Protocol):
 
     def __len__(self) -> int: ...
 
-    def take(self, indices: np.ndarray, epoch: int) -> Any:
+    def take(self, indices: np.ndarray, epoch: int) -> Nested:
         """These rows, as an array or as tuples, lists and dicts of arrays.
 
         Augmentation goes here. Each replica asks for its own part of a batch.

@@ -18,7 +18,7 @@ from bayesgate.errors import TrainingError
 from bayesgate.progress import progress_bar
 from bayesgate.training.examples import ArrayExamples, Examples
 from bayesgate.training.schedule import Schedule
-from bayesgate.training.steps import Loss, Objective, Step, TrainingStep, input_gradient
+from bayesgate.training.steps import BatchLoss, Loss, Objective, TrainingStep, input_gradient
 from bayesgate.training.tensorboard import write_curves
 
 __all__ = [
@@ -100,7 +100,9 @@ def train_alternating(
             stack.enter_context(closing(TrainingStep(objective, examples, schedule, int(count))))
             for objective, count in zip(objectives, updates, strict=True)
         ]
-        judge = validation and stack.enter_context(closing(Step(objectives[0].loss, validation)))
+        judge = None
+        if validation:
+            judge = stack.enter_context(closing(BatchLoss(objectives[0].loss, validation)))
         for epoch in range(schedule.epochs):
             results: list[list[tuple[tf.Tensor, int]]] = [[] for _ in objectives]
             for batch in _batches(random.permutation(len(examples)), schedule.batch_size):
@@ -111,7 +113,7 @@ def train_alternating(
                 history.losses.append(_mean_loss(result, description))
             # Each replica moves BatchNorm's statistics by its own rows, so they drift apart.
             average_across_replicas([each for each in variables if not each.trainable])
-            if isinstance(judge, Step):
+            if judge is not None:
                 judged = _validate(judge, schedule.batch_size, seed)
                 histories[0].validation_losses.append(_mean_loss(judged, description))
                 waited = epoch - histories[0].best_epoch
@@ -139,10 +141,10 @@ def _draw_seed(random: np.random.Generator) -> np.ndarray:
     return random.integers(2**30, size=2, dtype=np.int32)  # leaves room to add small offsets
 
 
-def _validate(step: Step, batch_size: int, seed: int) -> list[tuple[tf.Tensor, int]]:
+def _validate(judge: BatchLoss, batch_size: int, seed: int) -> list[tuple[tf.Tensor, int]]:
     random = np.random.default_rng([seed, 1])  # the same noise each epoch, so that epochs compare
-    batches = _batches(np.arange(len(step.examples)), batch_size)
-    return [(step(batch, 0, _draw_seed(random)), len(batch)) for batch in batches]
+    batches = _batches(np.arange(len(judge.examples)), batch_size)
+    return [(judge(batch, 0, _draw_seed(random)), len(batch)) for batch in batches]
 
 
 def _mean_loss(results: list[tuple[tf.Tensor, int]], description: str) -> float:

@@ -4,12 +4,11 @@ The stock update is a dozen operations a variable, each a pass over its memory. 
 costs as much as the gradients of a small batch, and takes longer to trace than a small network.
 """
 
-from typing import Any
-
 import keras
 import tensorflow as tf
 
 from bayesgate.training.schedule import Schedule
+from bayesgate.types import Tensor
 
 
 class FusedAdam(keras.optimizers.Adam):
@@ -17,7 +16,9 @@ class FusedAdam(keras.optimizers.Adam):
         keras.optimizers.Optimizer.build(self, variables)
         self.means, self.squares = self.add_optimizer_variables(variables, ["mean", "square"])
 
-    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
+    def update_step(
+        self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Tensor
+    ) -> None:
         index = self._get_variable_index(variable)
         step = tf.cast(self.iterations.value + 1, variable.dtype)
         tf.raw_ops.ResourceApplyAdam(
@@ -35,7 +36,9 @@ class FusedAdam(keras.optimizers.Adam):
 
 
 class FusedSGD(keras.optimizers.SGD):
-    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
+    def update_step(
+        self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Tensor
+    ) -> None:
         tf.raw_ops.ResourceApplyKerasMomentum(
             var=variable.handle,
             accum=self.momentums[self._get_variable_index(variable)].value.handle,
@@ -55,7 +58,9 @@ def make_optimizer(schedule: Schedule, steps: int) -> keras.optimizers.Optimizer
     return keras.optimizers.SGD(rate)
 
 
-def _learning_rate(schedule: Schedule, steps: int) -> Any:
+def _learning_rate(
+    schedule: Schedule, steps: int
+) -> float | keras.optimizers.schedules.LearningRateSchedule:
     start = float(schedule.learning_rate)
     if schedule.decay == "cosine":
         return keras.optimizers.schedules.CosineDecay(start, steps)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import keras
 import numpy as np
@@ -11,14 +10,15 @@ import tensorflow as tf
 
 from bayesgate.distributed.devices import alone
 from bayesgate.distributed.replicas import Replicated
-from bayesgate.distributed.sharding import share
+from bayesgate.distributed.sharding import Nested, share
 from bayesgate.training.examples import Examples
 from bayesgate.training.optimizers import make_optimizer
 from bayesgate.training.schedule import Schedule
+from bayesgate.types import Tensor
 
 # (batch, seed, training) -> a loss for each example. Give the seed to any number of `keras.random`
 # calls: each call, step and replica draws differently.
-Loss = Callable[[Any, keras.random.SeedGenerator, bool], Any]
+Loss = Callable[[Nested, keras.random.SeedGenerator, bool], Tensor]
 
 
 class StepSeeds(keras.random.SeedGenerator):
@@ -47,7 +47,7 @@ class Objective:
     masks: Sequence[np.ndarray | None] | None = None
 
 
-class Step:
+class BatchLoss:
     """Evaluates a loss on a batch that is divided among the replicas."""
 
     def __init__(self, loss: Loss, examples: Examples) -> None:
@@ -74,11 +74,11 @@ class Step:
         vars(self.replicated).clear()
         vars(self).clear()
 
-    def run(self, batch: Any, seed: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
+    def run(self, batch: Nested, seed: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
         return self.share_of_loss(batch, seed, weight, training=False)
 
     def share_of_loss(
-        self, batch: Any, seed: tf.Tensor, weight: tf.Tensor, training: bool
+        self, batch: Nested, seed: tf.Tensor, weight: tf.Tensor, training: bool
     ) -> tf.Tensor:
         losses = self.loss(batch, StepSeeds(seed), training)
         if losses.shape.rank not in (1, None):  # a mean would be weighted wrongly, and silently
@@ -86,7 +86,7 @@ class Step:
         return tf.reduce_sum(tf.cast(losses, "float32")) * weight
 
 
-class TrainingStep(Step):
+class TrainingStep(BatchLoss):
     """Also moves an objective's variables down the gradient."""
 
     def __init__(
@@ -101,7 +101,7 @@ class TrainingStep(Step):
         self.optimizer = make_optimizer(schedule, steps)
         self.optimizer.build(self.variables)
 
-    def run(self, batch: Any, seed: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
+    def run(self, batch: Nested, seed: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
         weights = [variable.value for variable in self.variables]
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
@@ -132,7 +132,7 @@ class TrainingStep(Step):
         return tf.clip_by_global_norm(shares, limit / self.replicated.count)[0]
 
 
-def input_gradient(function: Callable[[Any], Any], inputs: Any) -> Any:
+def input_gradient(function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     """The gradient of `sum(function(inputs))` by `inputs`. A loss may use it, as WGAN-GP does."""
     with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(inputs)

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
-from typing import Any
 
 import tensorflow as tf
 
 from bayesgate.distributed.devices import is_chief
 
-_log: ContextVar[tuple[Any, Iterator[int]] | None] = ContextVar("log", default=None)
+_log: ContextVar[tuple[tf.summary.SummaryWriter, Iterator[int]] | None] = ContextVar(
+    "log", default=None
+)
 
 
 @contextmanager

@@ -132,7 +132,7 @@ def test_the_graph_for_export_gives_the_same_answers(heads, images, gated):
 
     model = heads[gated]
     pixels = Images(list(iter_images(images))).pixels(model._state.learner.backbone.resize)
-    answer = model._state.predictor.graph()(ops.convert_to_tensor(pixels))
+    answer = model._state.predictor.symbolic()(ops.convert_to_tensor(pixels))
     np.testing.assert_allclose(answer["probabilities"], model.predict_proba(images), atol=1e-3)
 
 

@@ -42,7 +42,7 @@ def taught(model, names, **keywords):
 
 
 def graph_of(model):
-    return compiled(model._state.predictor.graph())(TEST_IMAGES.astype("float32"))
+    return compiled(model._state.predictor.symbolic())(TEST_IMAGES.astype("float32"))
 
 
 @pytest.fixture(scope="module", params=METHODS)

@@ -12,7 +12,7 @@ from bayesgate.errors import ModelError, OptionError
 from bayesgate.features.images import Images
 from bayesgate.learner import Forgotten, Learned, Learner, Lesson, Predictor, Scores
 from bayesgate.methods.baselines.architectures import Architecture, choose_architecture
-from bayesgate.methods.baselines.increment import Step, stored_network
+from bayesgate.methods.baselines.increment import Increment, stored_network
 from bayesgate.methods.baselines.settings import BaselineOptions
 from bayesgate.options import Options
 from bayesgate.storage.knowledge import Knowledge, Task
@@ -58,7 +58,7 @@ class Baseline(Learner[OptionsT]):
                     f"({'all' if cut is None else cut}); this method has one network for all tasks"
                 )
         architecture = choose_architecture(self.backbone, self.options, cut)
-        learned = self.learn_step(Step(lesson, knowledge, architecture, self.seed))
+        learned = self.learn_increment(Increment(lesson, knowledge, architecture, self.seed))
         details = {"stored_images": 0, "cut": cut, **learned.details}
         return replace(learned, details=details)
 
@@ -72,7 +72,7 @@ class Baseline(Learner[OptionsT]):
         return self.take_out(task, knowledge)
 
     @abstractmethod
-    def learn_step(self, step: Step) -> Learned: ...
+    def learn_increment(self, increment: Increment) -> Learned: ...
 
     def answer_with(self, architecture: Architecture, knowledge: Knowledge) -> Predictor:
         network = stored_network(architecture, knowledge)

@@ -12,11 +12,12 @@ from bayesgate.data.splits import holdout
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
-from bayesgate.methods.baselines.increment import Step
+from bayesgate.methods.baselines.increment import Increment
 from bayesgate.methods.baselines.losses import cross_entropy, distillation
-from bayesgate.methods.baselines.networks import Recogniser, Tensor
+from bayesgate.methods.baselines.networks import Recogniser
 from bayesgate.methods.baselines.samples import Samples
 from bayesgate.training.loop import ArrayExamples, Schedule, train
+from bayesgate.types import Tensor
 
 
 class BiCOptions(MemoryOptions):
@@ -44,44 +45,46 @@ def fit_bias(logits: np.ndarray, targets: np.ndarray, new: np.ndarray) -> tuple[
 class BiC(Baseline[BiCOptions]):
     options_type = BiCOptions
 
-    def learn_step(self, step: Step) -> Learned:
-        memory = Memory(step, self.options.memory)
-        network = step.grown_network()
+    def learn_increment(self, increment: Increment) -> Learned:
+        memory = Memory(increment, self.options.memory)
+        network = increment.grown_network()
         alpha, beta = 1.0, 0.0
-        if step.is_first:
-            step.fit(network, step.data)
+        if increment.is_first:
+            increment.fit(network, increment.data)
         else:
-            training, validation = self.split(step, memory)
-            self._distil(step, network, training)
+            training, validation = self.split(increment, memory)
+            self._distil(increment, network, training)
             # A bias between two sides can be measured only when both have images to spare.
-            if len(np.unique(np.isin(validation.targets, step.new))) == 2:
-                logits = step.architecture.run(network, validation.values)
-                alpha, beta = fit_bias(logits, validation.targets, step.new)
+            if len(np.unique(np.isin(validation.targets, increment.new))) == 2:
+                logits = increment.architecture.run(network, validation.values)
+                alpha, beta = fit_bias(logits, validation.targets, increment.new)
             kernel, bias = network.head.get_weights()  # the layer is linear: fold it into the head
-            kernel[:, step.new] *= alpha
-            bias[step.new] = alpha * bias[step.new] + beta
+            kernel[:, increment.new] *= alpha
+            bias[increment.new] = alpha * bias[increment.new] + beta
             network.head.set_weights([kernel, bias])
         exemplars = memory.select(network, "herding", memory.quota)
         return with_exemplars(network, exemplars, alpha=alpha, beta=beta)
 
-    def split(self, step: Step, memory: Memory) -> tuple[Samples, Samples]:
+    def split(self, increment: Increment, memory: Memory) -> tuple[Samples, Samples]:
         """Training and validation samples; the latter have about as many of each class."""
-        old, new = memory.exemplars, step.data
+        old, new = memory.exemplars, increment.data
         each = math.ceil(self.options.validation_share * memory.largest_class)
         old_share = min(each / memory.largest_class, 0.5)
-        new_share = min(each * len(step.new) / len(new), 0.5)
-        old_kept, old_held = holdout(old.targets, old_share, step.draw_seed())
-        new_kept, new_held = holdout(new.targets, new_share, step.draw_seed(), step.lesson.groups)
+        new_share = min(each * len(increment.new) / len(new), 0.5)
+        old_kept, old_held = holdout(old.targets, old_share, increment.draw_seed())
+        new_kept, new_held = holdout(
+            new.targets, new_share, increment.draw_seed(), increment.lesson.groups
+        )
         training = Samples.join(old[old_kept], new[new_kept])
         return training, Samples.join(old[old_held], new[new_held])
 
-    def _distil(self, step: Step, network: Recogniser, data: Samples) -> None:
-        teacher = step.grown_network()
-        old_share = len(step.old) / (len(step.old) + len(step.new))
+    def _distil(self, increment: Increment, network: Recogniser, data: Samples) -> None:
+        teacher = increment.grown_network()
+        old_share = len(increment.old) / (len(increment.old) + len(increment.new))
 
         def loss(inputs: Sequence[Tensor], targets: Tensor, training: bool) -> Tensor:
             logits = network(inputs, training=training)
-            distilled = distillation(logits, teacher(inputs), step.old)
+            distilled = distillation(logits, teacher(inputs), increment.old)
             return old_share * distilled + (1 - old_share) * cross_entropy(logits, targets)
 
-        step.minimise(loss, network.weights, data)
+        increment.minimise(loss, network.weights, data)

@@ -3,7 +3,7 @@
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.gan import GanOptions, generate, train_generators
-from bayesgate.methods.baselines.increment import Step, network_files, stored_network
+from bayesgate.methods.baselines.increment import Increment, network_files, stored_network
 from bayesgate.methods.baselines.samples import Samples
 
 _GENERATOR = "generator"
@@ -12,17 +12,23 @@ _GENERATOR = "generator"
 class DGR(Baseline[GanOptions]):
     options_type = GanOptions
 
-    def learn_step(self, step: Step) -> Learned:
-        data = step.data if step.is_first else Samples.join(replay(step), step.data)
-        generator = train_generators([data.values], self.options, step.rng)
-        solver = step.grown_network()
-        step.fit(solver, data)
+    def learn_increment(self, increment: Increment) -> Learned:
+        data = (
+            increment.data
+            if increment.is_first
+            else Samples.join(replay(increment), increment.data)
+        )
+        generator = train_generators([data.values], self.options, increment.rng)
+        solver = increment.grown_network()
+        increment.fit(solver, data)
         return Learned(shared={**network_files(solver), _GENERATOR: generator})
 
 
-def replay(step: Step) -> Samples:
+def replay(increment: Increment) -> Samples:
     """As many samples as the old tasks had, from the last generator, named by the last solver."""
-    knowledge, architecture = step.knowledge, step.architecture
-    values = generate(knowledge.shared[_GENERATOR].read(), 0, knowledge.counts.total(), step.rng)
+    knowledge, architecture = increment.knowledge, increment.architecture
+    values = generate(
+        knowledge.shared[_GENERATOR].read(), 0, knowledge.counts.total(), increment.rng
+    )
     logits = architecture.run(stored_network(architecture, knowledge), values)
-    return Samples(values, step.old[logits.argmax(axis=1)])
+    return Samples(values, increment.old[logits.argmax(axis=1)])

@@ -9,9 +9,10 @@ from pydantic import Field
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, Selection, with_exemplars
-from bayesgate.methods.baselines.increment import Step
+from bayesgate.methods.baselines.increment import Increment
 from bayesgate.methods.baselines.losses import Loss, cross_entropy, distillation
-from bayesgate.methods.baselines.networks import Recogniser, Tensor
+from bayesgate.methods.baselines.networks import Recogniser
+from bayesgate.types import Tensor
 
 
 class EndToEndOptions(MemoryOptions):
@@ -36,20 +37,22 @@ def cross_distilled(
 class EndToEnd(Baseline[EndToEndOptions]):
     options_type = EndToEndOptions
 
-    def learn_step(self, step: Step) -> Learned:
+    def learn_increment(self, increment: Increment) -> Learned:
         options = self.options
-        memory = Memory(step, options.memory)
-        network, teacher = step.grown_network(), step.grown_network()
-        old_tasks = [step.columns(task.classes) for task in step.knowledge.tasks]
+        memory = Memory(increment, options.memory)
+        network, teacher = increment.grown_network(), increment.grown_network()
+        old_tasks = [increment.columns(task.classes) for task in increment.knowledge.tasks]
         loss = cross_distilled(network, teacher, old_tasks)
-        step.minimise(loss, network.weights, memory.with_new_images())
+        increment.minimise(loss, network.weights, memory.with_new_images())
 
-        if not step.is_first:
+        if not increment.is_first:
             balanced = memory.select(network, options.selection, memory.largest_class)
             # Most new images are left out now, so what they taught is distilled as well.
             teacher.set_weights(network.get_weights())
-            loss = cross_distilled(network, teacher, [*old_tasks, step.new])
+            loss = cross_distilled(network, teacher, [*old_tasks, increment.new])
             rate = options.learning_rate * options.balanced_rate
-            schedule = replace(step.schedule, epochs=options.balanced_epochs, learning_rate=rate)
-            step.minimise(loss, network.weights, balanced, schedule)
+            schedule = replace(
+                increment.schedule, epochs=options.balanced_epochs, learning_rate=rate
+            )
+            increment.minimise(loss, network.weights, balanced, schedule)
         return with_exemplars(network, memory.select(network, options.selection, memory.quota))

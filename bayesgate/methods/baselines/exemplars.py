@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from bayesgate.errors import ModelError
 from bayesgate.learner import Learned
-from bayesgate.methods.baselines.increment import Step, network_files
+from bayesgate.methods.baselines.increment import Increment, network_files
 from bayesgate.methods.baselines.networks import Recogniser
 from bayesgate.methods.baselines.samples import Samples
 from bayesgate.methods.baselines.settings import BaselineOptions
@@ -46,18 +46,20 @@ def highest_scores(logits: np.ndarray, target: int, count: int) -> np.ndarray:
 
 
 class Memory:
-    """The exemplars as one step finds them, and the choice of those that it leaves."""
+    """The exemplars as one increment finds them, and the choice of those that it leaves."""
 
-    def __init__(self, step: Step, size: int) -> None:
-        self.step = step
-        self.quota = size // len(step.classes)
+    def __init__(self, increment: Increment, size: int) -> None:
+        self.increment = increment
+        self.quota = size // len(increment.classes)
         if not self.quota:
             raise ModelError(
-                f"a memory of {size} images cannot hold one of each of {len(step.classes)} "
+                f"a memory of {size} images cannot hold one of each of {len(increment.classes)} "
                 "classes; start a model with a larger `memory`"
             )
-        stored = step.knowledge.shared.get(EXEMPLARS)
-        self.exemplars = Samples.from_arrays(stored.read(), step.old) if stored else step.data[:0]
+        stored = increment.knowledge.shared.get(EXEMPLARS)
+        self.exemplars = (
+            Samples.from_arrays(stored.read(), increment.old) if stored else increment.data[:0]
+        )
 
     @property
     def largest_class(self) -> int:
@@ -65,14 +67,14 @@ class Memory:
         return int(np.bincount(self.exemplars.targets).max())
 
     def with_new_images(self) -> Samples:
-        return Samples.join(self.exemplars, self.step.data)
+        return Samples.join(self.exemplars, self.increment.data)
 
     def select(self, network: Recogniser, selection: Selection, count: int) -> Samples:
         """Up to `count` of each class. Those of the lesson are ranked afresh; others keep order."""
         everything = self.with_new_images()
         kept = []
         for target, rows in everything.rows_by_class().items():
-            if target in self.step.new:
+            if target in self.increment.new:
                 rows = rows[self._rank(network, everything[rows], selection, count)]
             kept.append(rows[:count])
         return everything[np.concatenate(kept)]
@@ -80,7 +82,7 @@ class Memory:
     def _rank(
         self, network: Recogniser, one_class: Samples, selection: Selection, count: int
     ) -> np.ndarray:
-        run = self.step.architecture.run
+        run = self.increment.architecture.run
         if selection == "herding":
             return herding(run(network.body, one_class.values), count)
         return highest_scores(run(network, one_class.values), one_class.targets[0], count)

@@ -12,7 +12,7 @@ from bayesgate.methods.baselines.base import AllClassesPredictor, Baseline, leav
 from bayesgate.methods.baselines.increment import (
     BODY,
     HEAD,
-    Step,
+    Increment,
     head_arrays,
     restore,
     stored_body,
@@ -23,17 +23,17 @@ from bayesgate.storage.knowledge import Knowledge, Task
 
 
 class FeatureExtraction(Baseline[BaselineOptions]):
-    def learn_step(self, step: Step) -> Learned:
-        network = step.task_network()
-        if step.lacks_body:
-            step.fit(network, step.own_data)
+    def learn_increment(self, increment: Increment) -> Learned:
+        network = increment.task_network()
+        if increment.lacks_body:
+            increment.fit(network, increment.own_data)
         else:
             loss = classification(network, frozen_statistics=True)
-            step.minimise(loss, network.head.weights, step.own_data)
+            increment.minimise(loss, network.head.weights, increment.own_data)
         return Learned(
             files={HEAD: head_arrays(network)},
-            shared={BODY: weights_of(network.body)} if step.lacks_body else {},
-            details={"trained_body": step.lacks_body},
+            shared={BODY: weights_of(network.body)} if increment.lacks_body else {},
+            details={"trained_body": increment.lacks_body},
         )
 
     def answer_with(self, architecture: Architecture, knowledge: Knowledge) -> Predictor:

@@ -16,10 +16,10 @@ from keras import ops
 from pydantic import Field
 from sklearn.utils.extmath import randomized_svd
 
-from bayesgate.methods.baselines.networks import Part, Tensor
+from bayesgate.methods.baselines.networks import Part
 from bayesgate.methods.baselines.settings import BaselineOptions
 from bayesgate.training.loop import Objective, Schedule, input_gradient, train_alternating
-from bayesgate.types import Arrays
+from bayesgate.types import Arrays, Tensor
 
 _BATCH = 64
 _CRITIC_TURNS = 3

@@ -10,9 +10,9 @@ from bayesgate.learner import Learned, Predictor
 from bayesgate.methods.baselines.architectures import Architecture
 from bayesgate.methods.baselines.base import AllClassesPredictor, Baseline
 from bayesgate.methods.baselines.exemplars import Memory, MemoryOptions, with_exemplars
-from bayesgate.methods.baselines.increment import Step, stored_network
-from bayesgate.methods.baselines.networks import Tensor
+from bayesgate.methods.baselines.increment import Increment, stored_network
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Tensor
 from bayesgate.vectors import unit_length
 
 _PROTOTYPES = "prototypes"
@@ -34,18 +34,18 @@ def sigmoid_loss(
 class ICaRL(Baseline[MemoryOptions]):
     options_type = MemoryOptions
 
-    def learn_step(self, step: Step) -> Learned:
-        memory = Memory(step, self.options.memory)
-        network, teacher = step.grown_network(), step.grown_network()
-        distilled = ~np.isin(np.arange(len(step.classes)), step.new)
+    def learn_increment(self, increment: Increment) -> Learned:
+        memory = Memory(increment, self.options.memory)
+        network, teacher = increment.grown_network(), increment.grown_network()
+        distilled = ~np.isin(np.arange(len(increment.classes)), increment.new)
 
         def loss(inputs: Sequence[Tensor], targets: Tensor, training: bool) -> Tensor:
             logits = network(inputs, training=training)
             return sigmoid_loss(logits, targets, teacher(inputs), distilled)
 
-        step.minimise(loss, network.weights, memory.with_new_images())
+        increment.minimise(loss, network.weights, memory.with_new_images())
         exemplars = memory.select(network, "herding", memory.quota)
-        features = unit_length(step.architecture.run(network.body, exemplars.values))
+        features = unit_length(increment.architecture.run(network.body, exemplars.values))
         means = np.stack([features[rows].mean(0) for rows in exemplars.rows_by_class().values()])
         learned = with_exemplars(network, exemplars)
         return replace(

@@ -68,8 +68,8 @@ class _Batches:
         return self.architecture.inputs(values), self.data.targets[indices]
 
 
-class Step:
-    """Columns count among `classes`: all that the model will know once the step is over."""
+class Increment:
+    """Columns count among `classes`: all that the model will know once the increment is over."""
 
     def __init__(
         self, lesson: Lesson, knowledge: Knowledge, architecture: Architecture, seed: int

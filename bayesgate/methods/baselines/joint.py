@@ -2,7 +2,7 @@
 
 from bayesgate.learner import Learned
 from bayesgate.methods.baselines.base import Baseline
-from bayesgate.methods.baselines.increment import Step, network_files
+from bayesgate.methods.baselines.increment import Increment, network_files
 from bayesgate.methods.baselines.samples import Samples
 from bayesgate.methods.baselines.settings import BaselineOptions
 
@@ -10,16 +10,16 @@ _SAMPLES = "samples"
 
 
 class Joint(Baseline[BaselineOptions]):
-    def learn_step(self, step: Step) -> Learned:
+    def learn_increment(self, increment: Increment) -> Learned:
         earlier = [
-            Samples.from_arrays(task.files[_SAMPLES].read(), step.columns(task.classes))
-            for task in step.knowledge.tasks
+            Samples.from_arrays(task.files[_SAMPLES].read(), increment.columns(task.classes))
+            for task in increment.knowledge.tasks
         ]
-        everything = Samples.join(*earlier, step.data)
-        network = step.fresh_network()
-        step.fit(network, everything)
+        everything = Samples.join(*earlier, increment.data)
+        network = increment.fresh_network()
+        increment.fit(network, everything)
         return Learned(
-            files={_SAMPLES: step.own_data.arrays()},
+            files={_SAMPLES: increment.own_data.arrays()},
             shared=network_files(network),
             details={"stored_images": len(everything)},
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from keras import ops
 
-from bayesgate.methods.baselines.networks import Tensor
+from bayesgate.types import Tensor
 
 TEMPERATURE = 2.0
 

@@ -3,7 +3,6 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
@@ -46,7 +45,7 @@ class _OneTaskPredictor(Predictor):
 
 
 class NamedTasks(Baseline[OptionsT]):
-    needs_task_name: ClassVar[bool] = True
+    needs_task_name = True
 
     @abstractmethod
     def visible(self, kernels: Kernels, task: Task, knowledge: Knowledge) -> np.ndarray:

@@ -1,13 +1,12 @@
 """The networks that the comparison methods train. Each takes a list of arrays, as a tail does."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-Tensor = Any
+from bayesgate.types import Tensor
 
 
 class Part(keras.Model):

@@ -14,7 +14,7 @@ from pydantic import Field
 from bayesgate.backbones.weights import weights_of
 from bayesgate.errors import ModelError
 from bayesgate.learner import Forgotten, Learned
-from bayesgate.methods.baselines.increment import BODY, HEAD, Step, head_arrays
+from bayesgate.methods.baselines.increment import BODY, HEAD, Increment, head_arrays
 from bayesgate.methods.baselines.losses import classification
 from bayesgate.methods.baselines.masks import MASK, Kernels, packed
 from bayesgate.methods.baselines.named_tasks import NamedTasks
@@ -50,24 +50,27 @@ def _owned_by(tasks: Sequence[Task], kernels: Kernels) -> np.ndarray:
 class PackNet(NamedTasks[PackNetOptions]):
     options_type = PackNetOptions
 
-    def learn_step(self, step: Step) -> Learned:
-        network = step.task_network()
+    def learn_increment(self, increment: Increment) -> Learned:
+        network = increment.task_network()
         kernels = Kernels(network)
-        free = ~_owned_by(step.knowledge.tasks, kernels)
+        free = ~_owned_by(increment.knowledge.tasks, kernels)
         if free.mean() < _LEAST_FREE:
             raise ModelError(
                 f"PackNet's capacity is spent: earlier tasks own {1 - free.mean():.1%} of the "
                 "weights; start a model with a higher `prune`, which leaves more to later tasks"
             )
-        if not step.is_first:
+        if not increment.is_first:
             kernels.keep(~free)  # a forgotten task may have left weights behind
-        self._train(step, network, free, step.schedule)
+        self._train(increment, network, free, increment.schedule)
 
         layers = zip(kernels.by_layer(kernels.read()), kernels.by_layer(free), strict=True)
         owned = np.concatenate([largest(*layer, 1 - self.options.prune) for layer in layers])
         kernels.keep(owned | ~free)
         self._train(
-            step, network, owned, replace(step.schedule, epochs=self.options.retrain_epochs)
+            increment,
+            network,
+            owned,
+            replace(increment.schedule, epochs=self.options.retrain_epochs),
         )
         return Learned(
             files={MASK: packed(owned), HEAD: head_arrays(network)},
@@ -76,15 +79,15 @@ class PackNet(NamedTasks[PackNetOptions]):
         )
 
     def _train(
-        self, step: Step, network: Recogniser, changing: np.ndarray, schedule: Schedule
+        self, increment: Increment, network: Recogniser, changing: np.ndarray, schedule: Schedule
     ) -> None:
         kernels = Kernels(network)
         masked = {id(variable) for variable in kernels.variables}
-        whole = network.weights if step.is_first else network.head.weights
+        whole = network.weights if increment.is_first else network.head.weights
         others = [variable for variable in whole if id(variable) not in masked]
         masks = [*kernels.by_layer(changing), *[None] * len(others)]
-        loss = classification(network, frozen_statistics=not step.is_first)
-        step.minimise(loss, kernels.variables + others, step.own_data, schedule, masks)
+        loss = classification(network, frozen_statistics=not increment.is_first)
+        increment.minimise(loss, kernels.variables + others, increment.own_data, schedule, masks)
 
     def visible(self, kernels: Kernels, task: Task, knowledge: Knowledge) -> np.ndarray:
         return _owned_by(knowledge.tasks[: knowledge.tasks.index(task) + 1], kernels)

@@ -14,13 +14,14 @@ from pydantic import Field
 from bayesgate.backbones.weights import weights_of
 from bayesgate.learner import Forgotten, Learned
 from bayesgate.methods.baselines.base import leave_body
-from bayesgate.methods.baselines.increment import BODY, HEAD, Step, head_arrays
+from bayesgate.methods.baselines.increment import BODY, HEAD, Increment, head_arrays
 from bayesgate.methods.baselines.losses import cross_entropy
 from bayesgate.methods.baselines.masks import MASK, Kernels, packed
 from bayesgate.methods.baselines.named_tasks import NamedTasks
-from bayesgate.methods.baselines.networks import Recogniser, Tensor
+from bayesgate.methods.baselines.networks import Recogniser
 from bayesgate.methods.baselines.settings import BaselineOptions
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Tensor
 
 THRESHOLD = 0.005
 
@@ -39,20 +40,20 @@ def binarise(real_mask: Tensor) -> Tensor:
 class Piggyback(NamedTasks[PiggybackOptions]):
     options_type = PiggybackOptions
 
-    def learn_step(self, step: Step) -> Learned:
-        network = step.task_network()
+    def learn_increment(self, increment: Increment) -> Learned:
+        network = increment.task_network()
         mask = np.ones(Kernels(network).size, bool)
-        if step.lacks_body:
-            step.fit(network, step.own_data)
+        if increment.lacks_body:
+            increment.fit(network, increment.own_data)
         else:
-            mask = self._learn_mask(step, network)
+            mask = self._learn_mask(increment, network)
         return Learned(
             files={MASK: packed(mask), HEAD: head_arrays(network)},
-            shared={BODY: weights_of(network.body)} if step.lacks_body else {},
-            details={"trained_body": step.lacks_body, "kept_share": float(mask.mean())},
+            shared={BODY: weights_of(network.body)} if increment.lacks_body else {},
+            details={"trained_body": increment.lacks_body, "kept_share": float(mask.mean())},
         )
 
-    def _learn_mask(self, step: Step, network: Recogniser) -> np.ndarray:
+    def _learn_mask(self, increment: Increment, network: Recogniser) -> np.ndarray:
         kernels = Kernels(network).variables
         start = self.options.mask_start
         masks = [keras.Variable(np.full(kernel.shape, start, np.float32)) for kernel in kernels]
@@ -64,7 +65,7 @@ class Piggyback(NamedTasks[PiggybackOptions]):
             ):
                 return cross_entropy(network(inputs, training=False), targets)
 
-        step.minimise(loss, masks + network.head.weights, step.own_data)
+        increment.minimise(loss, masks + network.head.weights, increment.own_data)
         return np.concatenate([mask.numpy().ravel() > THRESHOLD for mask in masks])
 
     def visible(self, kernels: Kernels, task: Task, knowledge: Knowledge) -> np.ndarray:

@@ -16,7 +16,7 @@ from bayesgate.experts.pool import EXPERT, ExpertPool
 from bayesgate.experts.training import require_two_classes, train_expert
 from bayesgate.gates.gaussian_tasks import SUMS, embed, sum_up
 from bayesgate.learner import Forgotten, Learned, Learner, Lesson
-from bayesgate.methods.branch.predictor import BranchPredictor
+from bayesgate.methods.branch.predictor import CloneAndBranchPredictor
 
 if TYPE_CHECKING:
     from bayesgate.backbones.network import Network
@@ -29,7 +29,7 @@ _FROZEN = "base_frozen_layers"  # a detail that only the first task has
 _DEFAULT_SHARE = 0.75  # of the layers; the slides found 39 to 47 of 53
 
 
-class BranchOptions(ExpertOptions):
+class CloneAndBranchOptions(ExpertOptions):
     base_epochs: int | None = Field(
         default=None, ge=1, description="replaces epochs for the first task"
     )
@@ -41,8 +41,8 @@ class BranchOptions(ExpertOptions):
     )
 
 
-class Branch(Learner[BranchOptions]):
-    options_type = BranchOptions
+class CloneAndBranch(Learner[CloneAndBranchOptions]):
+    options_type = CloneAndBranchOptions
     takes_shared_layers = True
     takes_gate_backbone = True
 
@@ -106,11 +106,11 @@ class Branch(Learner[BranchOptions]):
             self._base = blob, self.backbone.network.with_weights(weights)
         return self._base[1]
 
-    def predictor(self, knowledge: Knowledge) -> BranchPredictor:
+    def predictor(self, knowledge: Knowledge) -> CloneAndBranchPredictor:
         limit, network = self.options.experts_in_memory, self._network(knowledge)
         pool = ExpertPool(knowledge.tasks, self.backbone, limit, network=network)
         gated = self.options.gate == "bayesian"
-        return BranchPredictor(knowledge, pool, self.gate_backbone if gated else None)
+        return CloneAndBranchPredictor(knowledge, pool, self.gate_backbone if gated else None)
 
     def forget(self, task: Task, knowledge: Knowledge) -> Forgotten:
         if BASE not in knowledge.shared:

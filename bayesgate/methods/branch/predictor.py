@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 from keras import ops
@@ -12,7 +12,8 @@ from bayesgate.errors import ModelError
 from bayesgate.experts.pool import EXPERT, ExpertPool
 from bayesgate.experts.symbolic import SymbolicExperts
 from bayesgate.gates.gaussian_tasks import embed, gate_of, task_shares
-from bayesgate.learner import Predictor, Scores
+from bayesgate.learner import Answering, Predictor, Scores
+from bayesgate.types import Tensor
 from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from bayesgate.storage.knowledge import Knowledge, Task
 
 
-class BranchPredictor(Predictor):
+class CloneAndBranchPredictor(Predictor):
     """With a `gate_backbone`, the gate weighs the tasks. `xp` is NumPy, or keras.ops for export."""
 
     def __init__(
@@ -51,7 +52,7 @@ class BranchPredictor(Predictor):
         novelty = self._gate.measure(embedded)[1]
         return Scores(answer, novelty=novelty, unknown=novelty > 1)
 
-    def graph(self) -> Callable[[Any], dict[str, Any]]:
+    def symbolic(self) -> Answering:
         """From resized pixels in 0..255 to `probabilities`, and `novelty` if there is a gate."""
         pool, gate_backbone = self._pool, self._gate_backbone
         if gate_backbone is not None and gate_backbone.resize != pool.backbone.resize:
@@ -59,7 +60,7 @@ class BranchPredictor(Predictor):
         experts, trunk = SymbolicExperts(pool, EXPERT), pool.trunk
         extractor = None if gate_backbone is None else gate_backbone.network.model
 
-        def answer(pixels: Any) -> dict[str, Any]:
+        def answer(pixels: Tensor) -> dict[str, Tensor]:
             everyone = np.ones((1, len(pool.tasks)), "float32")
             outputs = experts.opinions(trunk.symbolic(pixels), everyone).probabilities
             if extractor is None:
@@ -72,17 +73,17 @@ class BranchPredictor(Predictor):
 
         return answer
 
-    def _highest(self, outputs: Any, xp: Any) -> Any:
+    def _highest(self, outputs: Tensor, xp: ModuleType) -> Tensor:
         """Each class's highest softmax output, rescaled to sum to one."""
         highest = xp.max(self._by_class(outputs, xp), axis=1)
         return highest / xp.sum(highest, axis=1, keepdims=True)
 
-    def _mixture(self, outputs: Any, embedded: Any, xp: Any) -> Any:
+    def _mixture(self, outputs: Tensor, embedded: Tensor, xp: ModuleType) -> Tensor:
         posterior = self._gate.probabilities(self._gate.distances(embedded, xp), xp)
         tasks = xp.expand_dims(posterior @ self._shares, -1)
         return xp.sum(tasks * self._by_class(outputs, xp), axis=1)
 
-    def _by_class(self, outputs: Any, xp: Any) -> Any:
+    def _by_class(self, outputs: Tensor, xp: ModuleType) -> Tensor:
         """From (images, tasks, a task's own classes) to (images, tasks, all classes)."""
         flat = xp.reshape(outputs, (-1, len(self._places) * self._pool.width))
         return xp.take(xp.pad(flat, [(0, 0), (0, 1)]), self._places, axis=1)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +11,14 @@ from bayesgate.experts.options import ExpertOptions
 from bayesgate.features.images import Images
 from bayesgate.gates.gaussian import SAMPLES, GaussianGate
 from bayesgate.gates.gaussian_tasks import embed
-from bayesgate.learner import Predictor, Scores
+from bayesgate.learner import Answering, Predictor, Scores
 from bayesgate.runtime import start_keras
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Tensor
 from bayesgate.vectors import unit_length
 
 if TYPE_CHECKING:
-    from bayesgate.methods.default.tuned_experts import BranchAnswers
+    from bayesgate.methods.default.tuned_experts import TunedExperts
 
 _VALUES_A_STEP = 2**21
 
@@ -33,13 +33,13 @@ class GaussianPredictor(Predictor):
         options: ExpertOptions,
     ) -> None:
         self._gate, self._knowledge, self._backbone = gate, knowledge, gate_backbone
-        self._branches: BranchAnswers | None = None
+        self._tuned: TunedExperts | None = None
         self.features = (gate_backbone,)
         if any("shared_layers" in task.details for task in knowledge.tasks):
             start_keras()
-            from bayesgate.methods.default.tuned_experts import BranchAnswers
+            from bayesgate.methods.default.tuned_experts import TunedExperts
 
-            self._branches = BranchAnswers(knowledge, backbone, gate_backbone, options)
+            self._tuned = TunedExperts(knowledge, backbone, gate_backbone, options)
             self.pixels = (backbone.resize,)
             self.features = () if gate_backbone == backbone else self.features
 
@@ -49,8 +49,8 @@ class GaussianPredictor(Predictor):
         return Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _figures(self, images: Images, task: Task | None) -> tuple[np.ndarray, ...]:
-        gate, branches = self._gate, self._branches
-        activations = branches.pool.activations(images) if branches else {}
+        gate, tuned = self._gate, self._tuned
+        activations = tuned.pool.activations(images) if tuned else {}
         if self.features:
             embedded = embed(images.features(self._backbone))
         else:  # the trunk's one pass has given the gate's features too
@@ -62,22 +62,22 @@ class GaussianPredictor(Predictor):
             distances[:, others] = np.inf
         probabilities = gate.probabilities(distances)
         samples = gate.probabilities(gate.sampled_distances(distances))
-        if branches:
-            refine = branches.consult(activations, probabilities, task)
+        if tuned:
+            refine = tuned.consult(activations, probabilities, task)
             probabilities, samples = refine(probabilities), refine(samples)
         # The traces of the two matrices of equation 4.8, over samples of the class means.
         aleatoric = (samples * (1 - samples)).mean(axis=0).sum(axis=1)
         epistemic = samples.var(axis=0).sum(axis=1)
         return probabilities, aleatoric, epistemic, novelty, novelty > 1
 
-    def graph(self) -> Callable[[Any], dict[str, Any]]:
+    def symbolic(self) -> Answering:
         """From resized pixels in 0..255 to `probabilities` and `novelty`, in keras.ops."""
         from keras import ops
 
         network = self._backbone.network.model
-        refine = self._branches.graph() if self._branches else None
+        refine = self._tuned.symbolic() if self._tuned else None
 
-        def answer(pixels: Any) -> dict[str, Any]:
+        def answer(pixels: Tensor) -> dict[str, Tensor]:
             distances, novelty = self._gate.measure(unit_length(network(pixels), ops), ops)
             probabilities = self._gate.probabilities(distances, ops)
             return {

@@ -1,7 +1,7 @@
 """Fine-tuned branches as the experts of some of the default method's tasks."""
 
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from keras import ops
@@ -12,11 +12,12 @@ from bayesgate.experts.pool import EXPERT, Activations, ExpertPool
 from bayesgate.experts.symbolic import SymbolicExperts
 from bayesgate.gates.gaussian_tasks import task_shares
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.types import Tensor
 
 _NEGLIGIBLE = 1e-7  # a branch whose task is less probable than this is not run
 
 
-class BranchAnswers:
+class TunedExperts:
     """The gate says how probable a task is; its branch divides that among the task's classes."""
 
     def __init__(
@@ -48,18 +49,20 @@ class BranchAnswers:
         answers = self.pool.opinions(activations, posterior @ shares > _NEGLIGIBLE).probabilities
         return lambda probabilities: self._divide(probabilities, answers, shares, np)
 
-    def graph(self) -> Callable[[Any, Any], Any]:
+    def symbolic(self) -> Callable[[Tensor, Tensor], Tensor]:
         """From the gate's posterior and the pixels to the final probabilities, in keras.ops."""
         experts, trunk = SymbolicExperts(self.pool, EXPERT), self.pool.trunk
 
-        def refine(posterior: Any, pixels: Any) -> Any:
+        def refine(posterior: Tensor, pixels: Tensor) -> Tensor:
             everyone = ops.ones_like(posterior @ self._shares)
             answers = experts.opinions(trunk.symbolic(pixels), everyone).probabilities
             return self._divide(posterior, answers, self._shares, ops)
 
         return refine
 
-    def _divide(self, posterior: Any, answers: Any, shares: np.ndarray, xp: Any) -> Any:
+    def _divide(
+        self, posterior: Tensor, answers: Tensor, shares: np.ndarray, xp: ModuleType
+    ) -> Tensor:
         weighted = xp.expand_dims(posterior @ shares, -1) * answers
         flat = xp.reshape(weighted, (*posterior.shape[:-2], -1, len(self._placement)))
         return posterior * (1 - shares.sum(axis=1)) + flat @ self._placement

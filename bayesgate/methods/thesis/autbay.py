@@ -1,7 +1,7 @@
 """AutBay (thesis 4.4): autoencoders choose a Bayesian network, unless it is too uncertain."""
 
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, get_args
+from typing import ClassVar, get_args
 
 import numpy as np
 from keras import ops
@@ -13,7 +13,7 @@ from bayesgate.experts.randomness import task_seed
 from bayesgate.experts.uncertainty import Opinions
 from bayesgate.gates.autoencoder_training import AutoencoderOptions
 from bayesgate.gates.threshold import find_threshold
-from bayesgate.learner import Learned, Lesson
+from bayesgate.learner import Details, Learned, Lesson
 from bayesgate.methods.thesis.autexp import by_reconstruction
 from bayesgate.methods.thesis.gated import GatedLearner
 from bayesgate.methods.thesis.gated_predictor import BAYESIAN, Evidence, Route
@@ -60,7 +60,7 @@ class AutBay(GatedLearner[AutBayOptions]):
         )
         return Route(weights, proposal.novelty, opinions)
 
-    def _thresholds(self, lesson: Lesson, learned: Learned) -> dict[str, Any]:
+    def _thresholds(self, lesson: Lesson, learned: Learned) -> Details:
         """One for each measure, since the measure may be changed after learning."""
         options = self.options
         files = {BAYESIAN: Blob.of_arrays(learned.files[BAYESIAN])}

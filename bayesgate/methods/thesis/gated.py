@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
 from keras import ops
@@ -27,7 +27,7 @@ from bayesgate.gates.autoencoder_training import (
     relatedness,
     train_autoencoder,
 )
-from bayesgate.learner import Forgotten, Learned, Learner, Lesson
+from bayesgate.learner import Details, Forgotten, Learned, Learner, Lesson
 from bayesgate.methods.thesis.gated_predictor import (
     AUTOENCODER,
     BAYESIAN,
@@ -93,7 +93,7 @@ class GatedLearner(Learner[OptionsT]):
             files[file] = trained.arrays
         return Learned(
             files=files,
-            details=trained.details | (kin.details if kin else {}),
+            details={**trained.details, **(kin.details if kin else {})},
             held_out_accuracy=trained.held_out_accuracy,
             notes=[kin.note] if kin else [],
         )
@@ -132,7 +132,7 @@ class _Kin:
     distil: bool
 
     @property
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Details:
         return {
             "started_from": self.task.name,
             "relatedness": self.relatedness,

@@ -1,14 +1,14 @@
 """Prediction for the thesis's methods.
 
 A decision rule is written once, in keras.ops. `scores` runs it eagerly, and only the experts that
-it asks for are loaded; `graph` gives the same rule with every expert built in.
+it asks for are loaded; `symbolic` gives the same rule with every expert built in.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from keras import ops
@@ -18,12 +18,12 @@ from bayesgate.experts.pool import ExpertPool
 from bayesgate.experts.symbolic import SymbolicExperts
 from bayesgate.gates.autoencoder import Autoencoders, standardise
 from bayesgate.gates.autoencoder_training import AutoencoderOptions
-from bayesgate.learner import Predictor, Scores
+from bayesgate.learner import Answering, Predictor, Scores
 
 if TYPE_CHECKING:
     from bayesgate.experts.uncertainty import Opinions
     from bayesgate.features.images import Images
-    from bayesgate.methods.thesis.gated import GatedLearner
+    from bayesgate.methods.thesis.gated import GatedLearner, OptionsT
     from bayesgate.storage.knowledge import Knowledge, Task
     from bayesgate.types import Arrays, Tensor
 
@@ -57,7 +57,7 @@ def statistics_of(knowledge: Knowledge) -> Arrays | None:
 
 
 class GatedPredictor(Predictor):
-    def __init__(self, learner: GatedLearner[Any], knowledge: Knowledge) -> None:
+    def __init__(self, learner: GatedLearner[OptionsT], knowledge: Knowledge) -> None:
         self._learner, self._tasks = learner, knowledge.tasks
         self._statistics = statistics_of(knowledge)
         self._autoencoders = None
@@ -93,7 +93,7 @@ class GatedPredictor(Predictor):
         answer = self._answer(route, ask)
         return Scores(**{name: ops.convert_to_numpy(value) for name, value in answer.items()})
 
-    def graph(self) -> Callable[[Tensor], dict[str, Tensor]]:
+    def symbolic(self) -> Answering:
         """From pixels in 0..255, already resized, to `probabilities` and `novelty`."""
         learner, gate_backbone = self._learner, self._learner.gate_backbone
         if gate_backbone.resize != learner.backbone.resize:

@@ -120,15 +120,15 @@ def network_of():
 @pytest.fixture
 def skip_training(monkeypatch):
     """Call it to have each (loss, data) noted in the list that it returns, and nothing trained."""
-    from bayesgate.methods.baselines.increment import Step
+    from bayesgate.methods.baselines.increment import Increment
 
     def start():
         asked = []
 
-        def note(step, loss, variables, data, schedule=None, masks=None):
+        def note(increment, loss, variables, data, schedule=None, masks=None):
             asked.append((loss, data))
 
-        monkeypatch.setattr(Step, "minimise", note)
+        monkeypatch.setattr(Increment, "minimise", note)
         return asked
 
     return start

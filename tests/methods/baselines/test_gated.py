@@ -7,7 +7,7 @@ from bayesgate.methods.registry import learner_class
 
 
 def test_only_the_ungated_masking_methods_need_the_tasks_name(stages, digits_8px):
-    marked = [name for name in BASELINES if getattr(learner_class(name), "needs_task_name", False)]
+    marked = [name for name in BASELINES if learner_class(name).needs_task_name]
     assert marked == ["packnet", "piggyback"]
     with pytest.raises(OptionError, match="must be told the task's name"):
         stages("packnet").after().predict(digits_8px.test(5)[0])
