@@ -17,6 +17,7 @@ from bayesgate.cli import (
     merge,
     predict,
     search_layers,
+    serve,
 )
 from bayesgate.cli.output import say
 from bayesgate.errors import BayesGateError, BayesGateWarning, OptionError
@@ -55,6 +56,7 @@ class _Commands(click.Group):
         info.info,
         search_layers.command,
         calibrate.calibrate,
+        serve.serve,
         export.export,
         cache.cache,
     ],

@@ -1,0 +1,1 @@
+"""`bayesgate review`: labelling in the browser."""

@@ -1,0 +1,1 @@
+"""`bayesgate serve`: predictions over HTTP."""

@@ -1,0 +1,96 @@
+"""Follows a model folder, and offers the last state of it that was whole."""
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from PIL import Image
+
+from bayesgate.model.classifier import Classifier, handle_of
+from bayesgate.model.stored import load
+from bayesgate.storage.folder import ModelFolder
+from bayesgate.types import OptionValues, PathLike
+
+_LOOK_SECONDS = 0.2
+_RETRY_SECONDS = 10.0  # for a failure whose cause lies outside the folder
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Served:
+    model: Classifier
+    revision: str  # the start of its manifest's SHA-256
+
+
+class WatchedModel:
+    """`problem` says why `served` is not what the folder holds now."""
+
+    def __init__(self, path: PathLike, options: OptionValues) -> None:
+        self._path, self._options = path, options
+        self._failed: tuple[object, float] = (None, 0.0)  # the folder's files then, and when
+        self.problem: str | None = None
+        self.reloads = 0
+        self.served = self._open(self._revision(), None)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def watch() -> None:
+            while not stop.wait(_LOOK_SECONDS):
+                self._look()
+
+        thread = threading.Thread(target=watch, name="model watcher", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def _look(self) -> None:
+        files = self._files()
+        failed_files, failed_at = self._failed
+        if files == failed_files and time.monotonic() < failed_at + _RETRY_SECONDS:
+            return
+        try:
+            if (revision := self._revision()) != self.served.revision:
+                self.served = self._open(revision, self.served.model)
+                self.reloads += 1
+                _log.info("Now serving revision %s.", revision)
+        except Exception as error:  # whatever is wrong with the new model, the old one still works
+            problem = str(error) or type(error).__name__
+            if problem != self.problem:
+                _log.warning("warning: keeping revision %s: %s", self.served.revision, problem)
+            self.problem, self._failed = problem, (files, time.monotonic())
+        else:
+            self.problem, self._failed = None, (None, 0.0)
+
+    def _revision(self) -> str:
+        return hashlib.sha256(ModelFolder(self._path).manifest_text()).hexdigest()[:12]
+
+    def _files(self) -> list[tuple[str, int, int]]:
+        """Changes while a model is being copied in, which may bring the manifest first."""
+        found = []
+        with suppress(OSError):
+            folder = ModelFolder(self._path).path
+            for file in [*folder.glob("*"), *folder.glob("files/*")]:
+                found.append((str(file), (status := file.stat()).st_size, status.st_ctime_ns))
+        return sorted(found)
+
+    def _open(self, revision: str, earlier: Classifier | None) -> Served:
+        model = load(self._path, options=self._options)
+        state = handle_of(model).state
+        for blob in state.snapshot.blobs.values():
+            blob.verify()
+        # A model whose last task was forgotten is taken up too: what is forgotten must not answer.
+        if state.knowledge.tasks:
+            _ = state.predictor
+            # A network that is already answering needs no trial, which would wait in its queue.
+            if earlier is None or handle_of(earlier).state.settings != state.settings:
+                list(model.predict_iter(Image.new("RGB", (32, 32)), cache=False))
+        return Served(model, revision)
