@@ -17,6 +17,7 @@ nav:
       - The default method: guides/default-method.md
       - Backbones: guides/backbones.md
       - The model folder: guides/model-folder.md
+      - Serving over HTTP: guides/serve.md
       - Export: guides/export.md
       - scikit-learn: guides/scikit-learn.md
       - Several devices: guides/distributed.md
