@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image
 
 from bayesgate.data.labelled import LabelledImages
+from bayesgate.data.picture import Picture
+from bayesgate.data.reading import Reading
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError
@@ -110,8 +111,8 @@ class _Hashed(ImageSource):
         self._digest = self._digest or self._source.digest()
         return self._digest
 
-    def open(self) -> Image.Image:
-        return self._source.open()
+    def read(self, reading: Reading) -> Picture:
+        return self._source.read(reading)
 
 
 def _hashed_once(images: LabelledImages) -> LabelledImages:

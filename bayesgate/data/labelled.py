@@ -4,14 +4,16 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from bayesgate.data.arrays import dataset_elements, is_endless
 from bayesgate.data.folders import images_by_class
 from bayesgate.data.foreign import is_array_like, is_data_frame, is_tf_dataset
+from bayesgate.data.keywords import DataKeywords, Listing, user_path
 from bayesgate.data.labels import clean_labels
+from bayesgate.data.reading import Reading
 from bayesgate.data.sources import (
     FileSource,
     ImageSource,
@@ -19,7 +21,6 @@ from bayesgate.data.sources import (
     is_folder,
     iter_array,
     iter_images,
-    user_path,
 )
 from bayesgate.data.tables import Row, find_columns, is_table, read_rows
 from bayesgate.errors import DataError
@@ -42,6 +43,7 @@ class LabelledImages:
     labels: list[Label]
     groups: list[str] | None = None
     name: str | None = None
+    unlabelled: int = 0  # rows that were passed over
 
     def __post_init__(self) -> None:
         for kind, values in (("labels", self.labels), ("groups", self.groups)):
@@ -65,9 +67,15 @@ class LabelledImages:
 
 
 def read_labelled(
-    data: "LabelledInput | LabelledImages", labels: "Labels | None" = None
+    data: "LabelledInput | LabelledImages",
+    labels: "Labels | None" = None,
+    reading: Reading | None = None,
+    *,
+    skip_unlabelled: bool = False,
+    **keywords: Unpack[DataKeywords],
 ) -> LabelledImages:
     """List the images and labels of `data`, without decoding a file."""
+    Listing.of_data(keywords, reading)
     if is_tf_dataset(data) and is_endless(data):
         raise DataError("the dataset repeats without end; pass it without repeat()")
     if labels is not None:

@@ -8,7 +8,7 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from PIL import Image
@@ -23,10 +23,12 @@ from bayesgate.data.foreign import (
     is_open_file,
     is_tf_dataset,
 )
+from bayesgate.data.keywords import Listing, SourceKeywords, user_path
+from bayesgate.data.picture import Picture
 from bayesgate.data.pixels import rgb_from_array
+from bayesgate.data.reading import DEFAULT, Reading
 from bayesgate.data.tables import find_columns, is_table, read_rows
 from bayesgate.errors import DataError, ImageError
-from bayesgate.types import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,8 +49,12 @@ class ImageSource(ABC):
         """The SHA-256 of the content, in hex."""
 
     @abstractmethod
-    def open(self) -> Image.Image:
-        """A new upright 8-bit RGB image."""
+    def read(self, reading: Reading) -> Picture:
+        """The pixels that a model with that reading is given."""
+
+    def open(self, reading: Reading | None = None) -> Image.Image:
+        """A new upright 8-bit RGB image to look at: the first view, by default of a new model."""
+        return self.read(reading or DEFAULT).views[0]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.path or ''})"
@@ -65,9 +71,9 @@ class FileSource(ImageSource):
             file.seek(0)
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def open(self) -> Image.Image:
+    def read(self, reading: Reading) -> Picture:
         with self._file() as file:
-            return decode(file)
+            return Picture((decode(file),))
 
     @contextlib.contextmanager
     def _file(self) -> Iterator[io.BufferedReader]:
@@ -93,8 +99,8 @@ class BytesSource(ImageSource):
     def digest(self) -> str:
         return hashlib.sha256(self._content).hexdigest()
 
-    def open(self) -> Image.Image:
-        return decode(io.BytesIO(self._content))
+    def read(self, reading: Reading) -> Picture:
+        return Picture((decode(io.BytesIO(self._content)),))
 
 
 class ArraySource(ImageSource):
@@ -109,8 +115,8 @@ class ArraySource(ImageSource):
         digest.update(self._values.tobytes())
         return digest.hexdigest()
 
-    def open(self) -> Image.Image:
-        return rgb_from_array(self._values)
+    def read(self, reading: Reading) -> Picture:
+        return Picture((rgb_from_array(self._values),))
 
 
 class UnreadableSource(ImageSource):
@@ -125,15 +131,18 @@ class UnreadableSource(ImageSource):
     def digest(self) -> str:
         raise ImageError(self._reason)
 
-    def open(self) -> Image.Image:
+    def read(self, reading: Reading) -> Picture:
         raise ImageError(self._reason)
 
 
-def iter_images(inputs: object) -> Iterator[ImageSource]:
+def iter_images(
+    inputs: object, reading: Reading | None = None, **keywords: Unpack[SourceKeywords]
+) -> Iterator[ImageSource]:
     """The images of a path, folder, table, bytes, array, PIL image, dataset, or iterable of them.
 
     Lazy, and in input order. A bad file fails only when its source is read.
     """
+    Listing.of_sources(keywords, reading)
     if isinstance(inputs, ImageSource):
         yield inputs
     elif isinstance(inputs, str | os.PathLike):
@@ -168,11 +177,6 @@ def iter_array(array: np.ndarray, count: int | None = None) -> Iterator[ImageSou
     if array.dtype.kind in "OUST":
         return iter_images(array.ravel().tolist())
     return map(ArraySource, as_batch(array, count))
-
-
-def user_path(path: PathLike) -> str:
-    text = str(os.fsdecode(path))
-    return os.path.expanduser(text) if text.startswith("~/") else text  # noqa: PTH111
 
 
 def is_folder(path: str) -> bool:

@@ -44,6 +44,13 @@ class FeatureCache:
 
     def get(self, spec_key: str, digests: Sequence[str]) -> dict[str, np.ndarray]:
         """The features of those images that have an intact entry."""
+        entries = self.get_bytes(spec_key, digests)
+        return {digest: np.frombuffer(data, "<f4") for digest, data in entries.items()}
+
+    def put(self, spec_key: str, features: Mapping[str, np.ndarray]) -> None:
+        self.put_bytes(spec_key, {d: row.astype("<f4").tobytes() for d, row in features.items()})
+
+    def get_bytes(self, spec_key: str, digests: Sequence[str]) -> dict[str, bytes]:
         found = {}
         query = "SELECT checksum, CAST(data AS BLOB) FROM features WHERE key = ?"
         with suppress(sqlite3.Error, OSError), closing(self._connect("rw")) as database:
@@ -52,13 +59,13 @@ class FeatureCache:
                 key = _key(spec_key, digest)
                 checksum, data = database.execute(query, (key,)).fetchone() or (None, None)
                 if data and checksum == zlib.crc32(key + data):
-                    found[digest] = np.frombuffer(data, "<f4")
+                    found[digest] = data
         return found
 
-    def put(self, spec_key: str, features: Mapping[str, np.ndarray]) -> None:
-        if not self.writable or not self.limit:
+    def put_bytes(self, spec_key: str, contents: Mapping[str, bytes]) -> None:
+        if not self.writable or not self.limit or not contents:
             return
-        entries = [(_key(spec_key, d), row.astype("<f4").tobytes()) for d, row in features.items()]
+        entries = [(_key(spec_key, digest), data) for digest, data in contents.items()]
         rows = [(key, zlib.crc32(key + data), data) for key, data in entries]
         try:
             with self._writing() as database:

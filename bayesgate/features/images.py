@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,11 +12,14 @@ import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.resize import Resize
+from bayesgate.data import fingerprints
+from bayesgate.data.reading import DEFAULT, FORMAT_1, Reading
 from bayesgate.data.sources import ImageSource
 from bayesgate.distributed.devices import active_workers, replica_count
 from bayesgate.distributed.sharding import divide_among_workers, own_rows
-from bayesgate.errors import ImageError
+from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
+from bayesgate.features.facts import Facts
 from bayesgate.progress import progress_bar
 
 T = TypeVar("T")
@@ -31,7 +35,9 @@ class _Held:
 
     source: ImageSource
     digest: str | None = None
-    pixels: dict[Resize, np.ndarray] = field(default_factory=dict)
+    facts: Facts | None = None
+    as_format_1: bool | None = None  # known from the facts, or from decoding
+    pixels: dict[Resize, np.ndarray] = field(default_factory=dict)  # (views, size, size, 3)
     features: dict[Backbone, np.ndarray] = field(default_factory=dict)
     error: ImageError | None = None
 
@@ -39,15 +45,21 @@ class _Held:
 class Images:
     """A list of images that holds none of them in memory."""
 
-    def __init__(self, sources: Sequence[ImageSource], cache: FeatureCache | None = None) -> None:
+    def __init__(
+        self,
+        sources: Sequence[ImageSource],
+        cache: FeatureCache | None = None,
+        reading: Reading = FORMAT_1,
+    ) -> None:
         self.sources = sources
+        self.reading = reading
         self._cache = cache
 
     def __len__(self) -> int:
         return len(self.sources)
 
     def subset(self, indices: Iterable[int]) -> Images:
-        return Images([self.sources[index] for index in indices], self._cache)
+        return Images([self.sources[index] for index in indices], self._cache, self.reading)
 
     def chunks(self, size: int) -> Iterator[Images]:
         for start in range(0, len(self), size):
@@ -58,7 +70,7 @@ class Images:
         return self.load(pixels=[resize]).pixels(resize)
 
     def features(self, backbone: Backbone) -> np.ndarray:
-        """The backbone's pooled features, (images, dimensions)."""
+        """The backbone's pooled features, (images, dimensions); of several views, joined."""
         chunks = list(self.iter_features(backbone))
         return np.concatenate(chunks) if chunks else np.empty((0, backbone.dimensions), "float32")
 
@@ -77,19 +89,22 @@ class Images:
                 bar.update(len(chunk))
 
     def load(
-        self, features: Sequence[Backbone] = (), pixels: Sequence[Resize] = ()
+        self, features: Sequence[Backbone] = (), pixels: Sequence[Resize] = (), facts: bool = False
     ) -> LoadedImages:
-        """Read what these need into memory; an image whose features are cached is not decoded."""
-        loaded = LoadedImages([_Held(source) for source in self.sources], self._cache)
-        loaded.fetch(features, pixels)
+        """Read what these need into memory; an image whose features are cached is not decoded.
+
+        Say `facts` if they or the fingerprints will be asked for, so that one decoding serves all.
+        """
+        loaded = LoadedImages([_Held(source) for source in self.sources], self._cache, self.reading)
+        loaded.fetch(features, pixels, facts)
         return loaded
 
 
 class LoadedImages(Images):
     """A few images in memory. An unreadable one raises its error when its data is asked for."""
 
-    def __init__(self, held: Sequence[_Held], cache: FeatureCache | None) -> None:
-        super().__init__([image.source for image in held], cache)
+    def __init__(self, held: Sequence[_Held], cache: FeatureCache | None, reading: Reading) -> None:
+        super().__init__([image.source for image in held], cache, reading)
         self._held = held
 
     @property
@@ -97,7 +112,7 @@ class LoadedImages(Images):
         return [image.error for image in self._held]
 
     def subset(self, indices: Iterable[int]) -> LoadedImages:
-        return LoadedImages([self._held[index] for index in indices], self._cache)
+        return LoadedImages([self._held[index] for index in indices], self._cache, self.reading)
 
     def digests(self) -> list[str | None]:
         """Each image's content digest, or None where it cannot be read."""
@@ -109,20 +124,50 @@ class LoadedImages(Images):
                     image.error = error
         return [image.digest for image in self._held]
 
-    def fetch(self, features: Sequence[Backbone], pixels: Sequence[Resize]) -> None:
+    def facts(self) -> list[Facts | None]:
+        """None where an image cannot be read."""
+        self.fetch([], [], facts=True)
+        return [None if image.error else image.facts for image in self._held]
+
+    def fingerprints(self) -> np.ndarray:
+        """(images, 32) uint8. Those of unreadable images are zeros, which are near to nothing."""
+        rows = (facts.fingerprint if facts else bytes(fingerprints.SIZE) for facts in self.facts())
+        return np.frombuffer(b"".join(rows), "uint8").reshape(-1, fingerprints.SIZE)
+
+    def fetch(
+        self, features: Sequence[Backbone], pixels: Sequence[Resize], facts: bool = False
+    ) -> None:
+        if facts or (features and self.reading == DEFAULT):
+            self._look_up_facts()
         for backbone in features:
             self._look_up(backbone)
         jobs = []
         for image in self._held:
             resizes = {*pixels, *(b.resize for b in features if b not in image.features)}
-            if image.error is None and (missing := resizes - image.pixels.keys()):
+            missing = resizes - image.pixels.keys()
+            if image.error is None and (missing or (facts and image.facts is None)):
                 jobs.append((image, missing))
+        if not jobs:
+            return
+        unknown = [image for image, _ in jobs if image.facts is None]
+        facts = facts or bool(features and self._cache and self._cache.writable)
         with ThreadPoolExecutor(_DECODERS) as decoders:
-            list(decoders.map(lambda job: _decode(*job), jobs))
+            list(decoders.map(lambda job: _decode(*job, self.reading, facts), jobs))
+        if self._cache:
+            entries = {i.digest: i.facts.pack() for i in unknown if i.digest and i.facts}
+            self._cache.put_bytes(self._facts_key, entries)
+        if self.reading == DEFAULT:
+            for backbone in features:  # Decoding has told where to look.
+                self._look_up(backbone)
 
     def pixels(self, resize: Resize) -> np.ndarray:
         self._require([], [resize])
         rows = [image.pixels[resize] for image in self._held]
+        if any(len(views) > 1 for views in rows):
+            raise OptionError(
+                "--channels all joins features, so it cannot serve a method or branch that needs "
+                "the pixels; choose up to three channels"
+            )
         return np.array(rows, "uint8").reshape(-1, resize.size, resize.size, 3)
 
     def iter_features(self, backbone: Backbone) -> Iterator[np.ndarray]:
@@ -137,7 +182,8 @@ class LoadedImages(Images):
         self._require([backbone], [])
         missing = [image for image in self._held if backbone not in image.features]
         if missing:
-            computed = backbone.features(np.stack([i.pixels[backbone.resize] for i in missing]))
+            views = np.concatenate([image.pixels[backbone.resize] for image in missing])
+            computed = backbone.features(views).reshape(len(missing), -1)
             self._keep(backbone, list(zip(missing, computed, strict=True)))
         if self._held:
             yield np.stack([image.features[backbone] for image in self._held])
@@ -145,8 +191,9 @@ class LoadedImages(Images):
     def _keep(self, backbone: Backbone, computed: Sequence[tuple[_Held, np.ndarray]]) -> None:
         for image, row in computed:
             image.features[backbone] = row
-        if self._cache and (entries := {i.digest: row for i, row in computed if i.digest}):
-            self._cache.put(backbone.key, entries)
+        if self._cache:
+            for key, images in self._by_key(backbone, [image for image, _ in computed]).items():
+                self._cache.put(key, {str(i.digest): i.features[backbone] for i in images})
 
     def _require(self, features: Sequence[Backbone], pixels: Sequence[Resize]) -> None:
         self.fetch(features, pixels)
@@ -158,20 +205,50 @@ class LoadedImages(Images):
         if self._cache is None:
             return
         self.digests()
-        wanted = [i for i in self._held if i.digest and backbone not in i.features]
-        found = self._cache.get(backbone.key, [str(i.digest) for i in wanted]) if wanted else {}
+        wanted = [image for image in self._held if backbone not in image.features]
+        for key, images in self._by_key(backbone, wanted).items():
+            found = self._cache.get(key, [str(image.digest) for image in images])
+            for image in images:
+                if image.digest in found:
+                    image.features[backbone] = found[image.digest]
+
+    def _by_key(self, backbone: Backbone, images: Iterable[_Held]) -> dict[str, list[_Held]]:
+        """Images that the default reading leaves as format 1 had them share its cache entries."""
+        keys = defaultdict(list)
+        for image in (image for image in images if image.digest):
+            if self.reading == FORMAT_1 or (self.reading == DEFAULT and image.as_format_1):
+                keys[backbone.key].append(image)
+            elif self.reading != DEFAULT or image.as_format_1 is not None:
+                keys[backbone.key + self.reading.key()].append(image)
+        return keys
+
+    @property
+    def _facts_key(self) -> str:
+        return f"facts {self.reading.key()}"
+
+    def _look_up_facts(self) -> None:
+        if self._cache is None:
+            return
+        self.digests()
+        wanted = [i for i in self._held if i.digest and i.facts is None and i.as_format_1 is None]
+        digests = [str(image.digest) for image in wanted]
+        found = self._cache.get_bytes(self._facts_key, digests) if wanted else {}
         for image in wanted:
             if image.digest in found:
-                image.features[backbone] = found[image.digest]
+                image.facts = Facts.unpack(found[image.digest])
+                image.as_format_1 = image.facts.as_format_1
 
 
-def _decode(image: _Held, resizes: Iterable[Resize]) -> None:
+def _decode(image: _Held, resizes: Iterable[Resize], reading: Reading, facts: bool) -> None:
     try:
-        picture = image.source.open()
+        picture = image.source.read(reading)
     except ImageError as error:
-        image.error = error
-    else:
-        image.pixels |= {resize: resize(picture) for resize in resizes}
+        image.error = error.with_traceback(None)  # whose frames hold the file's content
+        return
+    image.as_format_1 = picture.as_format_1
+    image.pixels |= {r: np.stack([r(view) for view in picture.views]) for r in resizes}
+    if facts and image.facts is None:
+        image.facts = Facts.of(picture)
 
 
 def one_ahead(prepare: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

@@ -9,8 +9,7 @@ import numpy as np
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
-from bayesgate.features.images import Images, LoadedImages, one_ahead
-from bayesgate.learner import Predictor
+from bayesgate.features.images import LoadedImages, one_ahead
 from bayesgate.model.rows import Answered, Prediction, RowMaker
 from bayesgate.model.state import State, feature_cache
 from bayesgate.progress import progress_bar
@@ -37,7 +36,8 @@ def row_maker(
 def rows_of(
     state: State, maker: RowMaker, sources: Iterable[ImageSource], cache: bool | None
 ) -> Iterator[Prediction]:
-    chunks = answer(state.predictor, sources, feature_cache(cache), maker.task)
+    _ = state.predictor  # An empty model is refused now, not at the first row.
+    chunks = answer(state, sources, feature_cache(cache), maker.task)
     return (row for answered in chunks for row in maker.rows(answered))
 
 
@@ -46,7 +46,7 @@ def probabilities_of(
 ) -> np.ndarray:
     """(images, classes). A bad image is an error."""
     parts = [np.empty((0, len(state.knowledge.classes)))]
-    for answered in answer(state.predictor, sources, feature_cache(cache), task):
+    for answered in answer(state, sources, feature_cache(cache), task):
         for source, error in zip(answered.sources, answered.errors, strict=True):
             if error:
                 raise ImageError(f"cannot read {source.path or 'an image'}: {error}")
@@ -55,17 +55,17 @@ def probabilities_of(
 
 
 def answer(
-    predictor: Predictor,
+    state: State,
     sources: Iterable[ImageSource],
     cache: FeatureCache | None,
     task: Task | None = None,
 ) -> Iterator[Answered]:
     """Score `sources` in chunks, which grow while they are quick, decoding one chunk ahead."""
-    remaining = iter(sources)
+    predictor, remaining = state.predictor, iter(sources)
     size = _FIRST_CHUNK
 
     def load(chunk: list[ImageSource]) -> LoadedImages:
-        return Images(chunk, cache).load(predictor.features, predictor.pixels)
+        return state.images(chunk, cache).load(predictor.features, predictor.pixels)
 
     chunks = iter(lambda: list(itertools.islice(remaining, size)), [])
     with progress_bar("predicting", len(sources) if isinstance(sources, list) else None) as bar:

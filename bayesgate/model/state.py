@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Unpack
 
 import numpy as np
 
+from bayesgate.data.keywords import DataKeywords, SourceKeywords
+from bayesgate.data.labelled import LabelledImages, read_labelled
+from bayesgate.data.reading import FORMAT_1, Reading
+from bayesgate.data.sources import ImageSource, iter_images
 from bayesgate.errors import ModelError
 from bayesgate.evaluation.conformal import set_floor
 from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import Images
 from bayesgate.learner import Learned, Learner, Predictor
 from bayesgate.model.design import stored_learner
 from bayesgate.model.intake import Intake
@@ -18,7 +25,7 @@ from bayesgate.storage.knowledge import Knowledge
 from bayesgate.storage.manifest import Calibration, TaskRecord
 from bayesgate.storage.settings import Settings
 from bayesgate.storage.snapshot import Snapshot
-from bayesgate.types import OptionValues
+from bayesgate.types import ImageInput, LabelledInput, Labels, OptionValues
 from bayesgate.version import __version__
 
 
@@ -42,6 +49,31 @@ class State:
     @property
     def settings(self) -> Settings:
         return self.snapshot.manifest.settings
+
+    @property
+    def reading(self) -> Reading:
+        return FORMAT_1
+
+    def sources(
+        self, images: ImageInput, **keywords: Unpack[SourceKeywords]
+    ) -> Iterator[ImageSource]:
+        return iter_images(images, self.reading, **keywords)
+
+    def labelled(
+        self,
+        data: LabelledInput | LabelledImages,
+        labels: Labels | None = None,
+        *,
+        skip_unlabelled: bool = False,
+        **keywords: Unpack[DataKeywords],
+    ) -> LabelledImages:
+        return read_labelled(
+            data, labels, self.reading, skip_unlabelled=skip_unlabelled, **keywords
+        )
+
+    def images(self, sources: Sequence[ImageSource], cache: FeatureCache | None) -> Images:
+        """Images that read as this model does."""
+        return Images(sources, cache, self.reading)
 
     @property
     def whole_settings(self) -> Settings:

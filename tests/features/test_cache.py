@@ -5,7 +5,8 @@ import pytest
 
 import bayesgate
 from bayesgate.backbones.backbone import Backbone, open_backbone
-from bayesgate.data.sources import iter_images
+from bayesgate.data.fingerprints import fingerprint
+from bayesgate.data.sources import ArraySource, iter_images
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import CHUNK, Images
 
@@ -59,7 +60,7 @@ def test_a_damaged_entry_is_computed_again(cache, computed, backbone, real_digit
     images = images_of(real_digits.images[:4], cache)
     intact = images.features(backbone)
     with sqlite3.connect(cache.file) as database:
-        database.execute("UPDATE features SET data = zeroblob(length(data)) WHERE rowid = 2")
+        database.execute("UPDATE features SET data = zeroblob(length(data)) WHERE rowid = 6")
     np.testing.assert_allclose(images.features(backbone), intact, atol=1e-6)
     assert computed == [4, 1]
 
@@ -70,7 +71,7 @@ def test_a_damaged_file_is_replaced(cache, computed, backbone, real_digits):
     cache.file.write_bytes(b"not a database" * 100)
     for _ in range(3):
         images.features(backbone)
-    assert computed == [4, 4]
+    assert computed == [4]
 
 
 def test_a_cache_that_cannot_be_written_only_warns(cache, backbone, real_digits):
@@ -101,3 +102,13 @@ def test_who_writes_the_cache(cache, monkeypatch, real_digits, small_model):
     model.evaluate(images, labels)
     assert FeatureCache.from_environment() is None
     assert cache.size() == 0
+
+
+def test_a_cached_image_gives_its_fingerprint_without_being_decoded(
+    cache, backbone, real_digits, monkeypatch
+):
+    images = images_of([*real_digits.images[:3], b"no image"], cache)
+    expected = [*(fingerprint(source.open()) for source in images.sources[:3]), bytes(32)]
+    images.subset(range(3)).features(backbone)
+    monkeypatch.setattr(ArraySource, "read", None)
+    assert list(map(bytes, images.load([backbone]).fingerprints())) == expected

@@ -1,0 +1,54 @@
+"""The flags of every command that reads images."""
+
+from collections.abc import Callable
+from typing import cast
+
+import click
+
+from bayesgate.cli.common import F, Flag
+from bayesgate.data.keywords import DataKeywords, SourceKeywords
+
+_SHARED = {
+    "--path-column": ("NAME", "A table's column of paths or ids."),
+    "--encoding": ("NAME", "A table's text encoding, such as cp1252. [default: utf-8]"),
+    "--channels": ("N,N,N|all", "The bands to use, counted from 1. Fixed when a model is made."),
+    "--window": ("LOW:HIGH|image", "The values of black and white. Fixed when a model is made."),
+}
+_OF_LABELS = {
+    "--label-column": ("NAME", "A table's column of labels."),
+    "--group-column": ("NAME", "A table's column of patients or slides."),
+    "--group-by": ("REGEX", "Take the patient or slide from each path."),
+}
+
+
+def data_flags(command: F) -> F:
+    """Passes `DataKeywords` to a command that reads labelled data."""
+    return _with_flags(command, "images", _OF_LABELS | _SHARED)
+
+
+def source_flags(command: F) -> F:
+    """Passes `SourceKeywords` to a command that reads images without labels."""
+    return _with_flags(command, "image_folder", _SHARED)
+
+
+def pop_data_keywords(flags: dict[str, Flag]) -> DataKeywords:
+    return cast(DataKeywords, {n: flags.pop(n) for n in DataKeywords.__annotations__ if n in flags})
+
+
+def pop_source_keywords(flags: dict[str, Flag]) -> SourceKeywords:
+    return cast(SourceKeywords, {name: flags.pop(name) for name in SourceKeywords.__annotations__})
+
+
+def _with_flags(command: F, folder_keyword: str, flags: dict[str, tuple[str, str]]) -> F:
+    options: list[Callable[[F], F]] = [
+        click.option(
+            "--images", folder_keyword, metavar="FOLDER", help="Where a table's images lie."
+        ),
+        click.option(
+            "--exclude", multiple=True, metavar="GLOB", help="Leave out files. May be repeated."
+        ),
+        *(click.option(flag, metavar=value, help=text) for flag, (value, text) in flags.items()),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command

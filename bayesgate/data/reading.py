@@ -1,0 +1,81 @@
+"""The choices that decide how a file's values become pixels. Nothing here imports NumPy."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, TypeAlias
+
+import pydantic
+
+from bayesgate.errors import OptionError
+
+Channels: TypeAlias = int | str | Iterable[int] | None
+Window: TypeAlias = str | Iterable[float] | None
+
+_Bands = Annotated[tuple[pydantic.PositiveInt, ...], pydantic.Field(min_length=1, max_length=3)]
+
+
+class Reading(pydantic.BaseModel):
+    """It is stored in the manifest, so what a rule does to an image may never change."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    rule: Literal[1, 2] = 2  # 1 is that of format 1
+    channels: _Bands | Literal["all"] | None = None  # counted from 1
+    window: tuple[float, float] | Literal["image"] | None = None
+    # With all channels, how many the model's images have. Its tasks record that.
+    bands: int | None = pydantic.Field(default=None, exclude=True)
+
+    @pydantic.model_validator(mode="after")
+    def _rising(self) -> Self:
+        if isinstance(self.window, tuple) and not self.window[0] < self.window[1]:
+            raise ValueError("the window's limits must rise")
+        return self
+
+    @classmethod
+    def chosen(cls, channels: Channels = None, window: Window = None) -> Self:
+        """From keywords, or from the text of the flags."""
+        try:
+            bands = cls.model_validate({"channels": _parts(channels, ",", "all")}).channels
+        except (ValueError, TypeError):
+            raise OptionError(
+                "channels must be one to three band numbers, counted from 1, or 'all'; "
+                f"got {channels!r:.60}"
+            ) from None
+        try:
+            return cls.model_validate({"channels": bands, "window": _parts(window, ":", "image")})
+        except (ValueError, TypeError):
+            raise OptionError(
+                f"window must be two finite limits LOW:HIGH, the lower first, or 'image'; "
+                f"got {window!r:.60}"
+            ) from None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether ordinary 8-bit pictures are left as they are."""
+        return self.channels is None and self.window is None
+
+    def flags(self) -> dict[str, str | None]:
+        """The choices, as they are written on the command line."""
+        channels, window = self.channels, self.window
+        return {
+            "channels": ",".join(map(str, channels)) if isinstance(channels, tuple) else channels,
+            "window": "{:.15g}:{:.15g}".format(*window) if isinstance(window, tuple) else window,
+        }
+
+    def key(self) -> str:
+        return f"{self.model_dump_json()}{self.bands}"
+
+
+FORMAT_1 = Reading(rule=1)
+DEFAULT = Reading()
+
+
+def _parts(given: Channels | Window, separator: str, word: str) -> object:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        return word if given.strip().lower() == word else given.split(separator)
+    parts = list(given) if isinstance(given, Iterable) else [given]
+    if any(isinstance(part, bool) for part in parts):
+        raise TypeError
+    return [float(part) if isinstance(part, numbers.Real) else part for part in parts]

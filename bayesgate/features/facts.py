@@ -1,0 +1,40 @@
+"""What is known of an image once it has been decoded. It is cached beside the features."""
+
+import json
+from typing import NamedTuple, Self
+
+from PIL import Image
+
+from bayesgate.data.fingerprints import SIZE, fingerprint, is_flat
+from bayesgate.data.picture import Picture
+
+
+class Facts(NamedTuple):
+    fingerprint: bytes
+    flat: bool
+    bands: int
+    as_format_1: bool
+    remarks: tuple[str, ...]
+
+    @classmethod
+    def of(cls, picture: Picture) -> Self:
+        prints = [fingerprint(view) for view in picture.views]
+        whole = prints[0] if len(prints) == 1 else fingerprint(side_by_side(picture))
+        flat = all(map(is_flat, prints))
+        return cls(whole, flat, picture.bands, picture.as_format_1, picture.remarks)
+
+    @classmethod
+    def unpack(cls, entry: bytes) -> Self:
+        flat, bands, as_format_1, remarks = json.loads(entry[SIZE:])
+        return cls(entry[:SIZE], flat, bands, as_format_1, tuple(remarks))
+
+    def pack(self) -> bytes:
+        return self.fingerprint + json.dumps(self[1:]).encode()
+
+
+def side_by_side(picture: Picture) -> Image.Image:
+    width, height = picture.views[0].size
+    strip = Image.new("RGB", (width * len(picture.views), height))
+    for index, view in enumerate(picture.views):
+        strip.paste(view, (index * width, 0))
+    return strip
