@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from PIL import Image
 
 from bayesgate.data.fingerprints import SIZE, fingerprint, is_flat
+from bayesgate.data.masks import looks_like_mask
 from bayesgate.data.picture import Picture
 
 
@@ -15,18 +16,20 @@ class Facts(NamedTuple):
     bands: int
     as_format_1: bool
     remarks: tuple[str, ...]
+    mask_like: bool
 
     @classmethod
     def of(cls, picture: Picture) -> Self:
         prints = [fingerprint(view) for view in picture.views]
         whole = prints[0] if len(prints) == 1 else fingerprint(side_by_side(picture))
         flat = all(map(is_flat, prints))
-        return cls(whole, flat, picture.bands, picture.as_format_1, picture.remarks)
+        mask_like = all(map(looks_like_mask, picture.views))
+        return cls(whole, flat, picture.bands, picture.as_format_1, picture.remarks, mask_like)
 
     @classmethod
     def unpack(cls, entry: bytes) -> Self:
-        flat, bands, as_format_1, remarks = json.loads(entry[SIZE:])
-        return cls(entry[:SIZE], flat, bands, as_format_1, tuple(remarks))
+        flat, bands, as_format_1, remarks, mask_like = json.loads(entry[SIZE:])
+        return cls(entry[:SIZE], flat, bands, as_format_1, tuple(remarks), mask_like)
 
     def pack(self) -> bytes:
         return self.fingerprint + json.dumps(self[1:]).encode()

@@ -224,7 +224,7 @@ class LoadedImages(Images):
 
     @property
     def _facts_key(self) -> str:
-        return f"facts {self.reading.key()}"
+        return f"facts 2 {self.reading.key()}"
 
     def _look_up_facts(self) -> None:
         if self._cache is None:
