@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError, ModelError
+from bayesgate.evaluation.table import ScoredTable
 from bayesgate.features.images import Images
 from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
 from bayesgate.options import Options
@@ -41,8 +42,8 @@ class LinearProbe(Learner[ProbeOptions]):
         accuracy = {}
         for candidate in self.options.inverse_penalties:
             layer = self._fit(features[kept], targets[kept], candidate)
-            predicted = _logits(layer, features[held]).argmax(axis=1)
-            accuracy[candidate] = float(np.mean(predicted == targets[held]))
+            logits, columns = _logits(layer, features[held]), range(len(lesson.classes))
+            accuracy[candidate] = ScoredTable.of_scores(logits, columns, targets[held]).accuracy
         best = max(accuracy, key=accuracy.__getitem__)
         return Learned(
             files={"layer": self._fit(features, targets, best)},

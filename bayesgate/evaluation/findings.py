@@ -1,18 +1,14 @@
 """What the report shows, worked out from a table of predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesgate.evaluation.metrics import (
-    Reliability,
-    accuracy_after_referral,
-    expected_calibration_error,
-    reliability,
-)
+from bayesgate.evaluation.metrics import Reliability, accuracy_after_referral, reliability
+from bayesgate.evaluation.table import ScoredTable
 from bayesgate.types import Label
 
 UNCERTAIN_BELOW = 0.8  # Confidence.
@@ -26,7 +22,7 @@ _REFERRAL_MARKS = (0.05, 0.1, 0.2, 0.5)
 class Listing(NamedTuple):
     """The first rows of a table that has `total`."""
 
-    head: list[dict[Any, Any]]
+    head: list[dict[Hashable, object]]
     total: int
 
 
@@ -78,13 +74,18 @@ def find(
     answered = table[~failed]
     known = answered
     never_learned = _listing(answered.iloc[:0])
+    scored = None
     if truth is not None:
-        answered = answered.assign(truth=pd.Series(list(truth), dtype=object)[~failed])
-        answered["learned"] = np.array([label in task_of for label in answered["truth"]], bool)
-        answered["correct"] = answered["label"] == answered["truth"]
+        whole = ScoredTable.of_rows(table.to_dict("records"), truth)
+        answered = table.assign(
+            truth=pd.Series(whole.truth, dtype=object),
+            learned=whole.among(task_of),
+            correct=whole.correct,
+        )[~failed]
         known = answered[answered["learned"]]
         known = known.assign(task=[task_of[label] for label in known["truth"]])
         never_learned = _never_learned(answered[~answered["learned"]])
+        scored = _score(whole.of_classes(task_of), _pairs(known)) if len(known) else None
     return Findings(
         has_truth=truth is not None,
         answered=len(answered),
@@ -96,7 +97,7 @@ def find(
         galleries=_galleries(answered, None if truth is None else known[~known["correct"]]),
         errors=_listing(table[failed]),
         never_learned=never_learned,
-        scored=_score(known) if truth is not None and len(known) else None,
+        scored=scored,
     )
 
 
@@ -104,6 +105,7 @@ def _tidy(predictions: pd.DataFrame) -> pd.DataFrame:
     """One type a column, with NaN for a missing figure and "" for missing text."""
     given = predictions.reset_index(drop=True)
     table = given[["label", "task"]].astype(object)
+    table = table.where(table.notna(), None)
     for name in ("path", "error"):
         table[name] = given[name].astype(object).fillna("")
     for name in ("confidence", "novelty", "unknown"):
@@ -143,10 +145,9 @@ def _never_learned(table: pd.DataFrame) -> Listing:
     return _listing(commonest.assign(unknown=commonest["truth"].map(flagged)))
 
 
-def _score(known: pd.DataFrame) -> Scored:
-    confidence, correct = known["confidence"], known["correct"]
-    shares, accuracies = accuracy_after_referral(confidence, correct)
-    thresholds = np.unique(confidence.dropna())
+def _score(known: ScoredTable, pairs: pd.DataFrame) -> Scored:
+    shares, accuracies = accuracy_after_referral(known.confidence, known.correct)
+    thresholds = np.unique(known.confidence)
 
     def referrals(wanted: Sequence[float] | np.ndarray) -> list[Referral]:
         steps = np.unique(np.searchsorted(shares, wanted))
@@ -156,9 +157,9 @@ def _score(known: pd.DataFrame) -> Scored:
 
     return Scored(
         images=len(known),
-        accuracy=float(correct.mean()),
-        calibration_error=expected_calibration_error(confidence, correct),
-        confused=_listing(_pairs(known), MAX_PAIRS),
+        accuracy=known.accuracy,
+        calibration_error=known.calibration_error,
+        confused=_listing(pairs, MAX_PAIRS),
         referral_curve=referrals(np.linspace(0, 1, _REFERRAL_POINTS, endpoint=False)),
         referral_marks=referrals(_REFERRAL_MARKS),
     )

@@ -6,12 +6,11 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bayesgate.data.labelled import read_labelled
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError, ImageError
+from bayesgate.evaluation.table import ScoredTable
 from bayesgate.learner import Lesson
 from bayesgate.model.classifier import Classifier
 from bayesgate.storage.knowledge import sorted_labels
@@ -28,8 +27,7 @@ class Validation:
 
     def accuracy(self, model: Classifier, cache: bool) -> float:
         probabilities = model.predict_proba(self.sources, task=self.task, cache=cache)
-        answers = model.classes_[probabilities.argmax(axis=1)]
-        return float(np.mean(answers == np.array(self.labels, dtype=object)))
+        return ScoredTable.of_scores(probabilities, model.classes_, self.labels).accuracy
 
 
 def set_aside(

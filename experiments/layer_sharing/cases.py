@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bayesgate
+from bayesgate.evaluation.table import ScoredTable
 from bayesgate.layer_search.result import SearchResult
 from bayesgate.storage.knowledge import sorted_labels
 from experiments.datasets.load import load_dataset
@@ -27,7 +27,7 @@ def run_cases(setup: CasesSetup, work: Path, devices: str) -> Iterator[dict[str,
         for strategy in setup.strategies:
             for drop in case.drops:
                 result = run.search(strategy, drop)
-                search: dict[str, Any] = {"case": case.name, "strategy": strategy, "drop": drop}
+                search: dict[str, object] = {"case": case.name, "strategy": strategy, "drop": drop}
                 tried = result.trials.drop(columns=["seconds", "reused"])
                 trials.append(tried.assign(**search, images=result.to_dict()["validation_images"]))
                 chosen = {"unshared": 0, "n*": result.closest, "recommended": result.shared_layers}
@@ -61,7 +61,7 @@ class _CaseRun:
         self._test = joined([task.test for task in self._tasks.values()])
         self._base = self._trained_base()
         self._posteriors = {gate: self._gate_posterior(gate) for gate in setup.gates}
-        self.tested: dict[int, dict[str, Any]] = {}
+        self.tested: dict[int, dict[str, float]] = {}
 
     def search(self, strategy: str, drop: float) -> SearchResult:
         return bayesgate.search_layers(
@@ -78,24 +78,23 @@ class _CaseRun:
             devices=self._devices,
         )
 
-    def test(self, model: bayesgate.Classifier) -> dict[str, Any]:
+    def test(self, model: bayesgate.Classifier) -> dict[str, float]:
         """Each task's own accuracy, the combined one, and the same branches behind each gate."""
         outputs = model.predict_proba(self._test.sources, cache=True)
-        truth = np.array(self._test.labels)
 
-        def right(scores: np.ndarray) -> np.ndarray:
-            return model.classes_[scores.argmax(axis=1)] == truth
+        def table(scores: np.ndarray) -> ScoredTable:
+            return ScoredTable.of_scores(scores, model.classes_, self._test.labels)
 
-        row: dict[str, Any] = {"test_images": len(truth), "combined": right(outputs).mean()}
+        row = {"test_images": len(outputs), "combined": table(outputs).accuracy}
         # No class is in both tasks, so a task's columns are its branch's softmax, rescaled.
         members = np.array([np.isin(model.classes_, t.classes) for t in self._tasks.values()])
         for (name, task), columns in zip(self._tasks.items(), members, strict=True):
-            row[f"{name}_alone"] = right(outputs * columns)[np.isin(truth, task.classes)].mean()
+            row[f"{name}_alone"] = table(outputs * columns).of_classes(task.classes).accuracy
         within_task = outputs / (outputs @ members.T @ members)
         for gate, posterior in self._posteriors.items():
             routed = within_task * (posterior @ members.T @ members)
-            row[f"gated {gate.backbone}"] = right(routed).mean()
-            row[f"gate alone {gate.backbone}"] = right(posterior).mean()
+            row[f"gated {gate.backbone}"] = table(routed).accuracy
+            row[f"gate alone {gate.backbone}"] = table(posterior).accuracy
         return row
 
     def _gate_posterior(self, gate: Gate) -> np.ndarray:

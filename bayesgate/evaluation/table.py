@@ -1,0 +1,117 @@
+"""Answers beside the truth. Every accuracy in the project is read from this table."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesgate.evaluation.metrics import expected_calibration_error
+from bayesgate.types import Label
+
+
+class Tally(NamedTuple):
+    """Images of each true class, and how many of them got it."""
+
+    images: Counter[Label]
+    right: Counter[Label]
+
+
+@dataclass(frozen=True)
+class ScoredTable:
+    """A row an image. A missing figure is NaN, and an unreadable image has the label None."""
+
+    truth: np.ndarray
+    label: np.ndarray
+    task: np.ndarray
+    confidence: np.ndarray
+    unknown: np.ndarray
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[Mapping[str, object]], truth: Sequence[Label]) -> Self:
+        """From the rows of `predict_iter`."""
+        if len(rows) != len(truth):
+            raise ValueError(f"{len(rows)} answers do not match {len(truth)} true labels")
+        return cls(
+            truth=_objects(truth),
+            label=_objects(row["label"] for row in rows),
+            task=_objects(row["task"] for row in rows),
+            confidence=np.array([row["confidence"] for row in rows], float),
+            unknown=np.array([row["unknown"] for row in rows], float),
+        )
+
+    @classmethod
+    def of_scores(
+        cls, scores: np.ndarray, classes: Iterable[Label], truth: Iterable[Label]
+    ) -> Self:
+        """From scores (images, classes), of which the highest is the answer."""
+        return cls(
+            truth=_objects(truth),
+            label=_objects(classes)[scores.argmax(axis=1)],
+            task=np.full(len(scores), None),
+            confidence=scores.max(axis=1),
+            unknown=np.full(len(scores), np.nan),
+        )
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def where(self, rows: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        return np.array([label is not None for label in self.label], bool)
+
+    def among(self, classes: Iterable[Label]) -> np.ndarray:
+        """Which images were answered and belong to one of `classes`."""
+        wanted = set(classes)
+        return self.answered & np.array([label in wanted for label in self.truth], bool)
+
+    def of_classes(self, classes: Iterable[Label]) -> Self:
+        return self.where(self.among(classes))
+
+    @cached_property
+    def correct(self) -> np.ndarray:
+        return np.asarray(self.label == self.truth, bool)
+
+    @property
+    def right(self) -> int:
+        return int(self.correct.sum())
+
+    @property
+    def accuracy(self) -> float:
+        """NaN without images, like the other shares."""
+        return _mean(self.correct)
+
+    def routed(self, classes_of: Mapping[str, Collection[Label]]) -> np.ndarray:
+        """Which answers name a task that has the image's class."""
+        pairs = {(task, label) for task, classes in classes_of.items() for label in classes}
+        return np.array([pair in pairs for pair in zip(self.task, self.truth, strict=True)], bool)
+
+    @property
+    def calibration_error(self) -> float:
+        return expected_calibration_error(self.confidence, self.correct)
+
+    @property
+    def unknown_share(self) -> float:
+        return _mean(self.unknown[~np.isnan(self.unknown)])
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally(Counter(self.truth), Counter(self.truth[self.correct]))
+
+
+def _objects(values: Iterable[object]) -> np.ndarray:
+    """Python's own values, so that 7 and "7" stay apart and JSON can hold them."""
+    plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+    return np.fromiter(plain, object)
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else math.nan
