@@ -4,7 +4,6 @@ import importlib
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import yaml
@@ -12,7 +11,10 @@ import yaml
 from bayesgate.distributed.devices import DEVICES, is_chief
 from bayesgate.errors import BayesGateError, OptionError
 from bayesgate.runtime import start_keras
-from experiments.config import FULL_PROFILE, Config, MissingProfileError, load_config
+from experiments.benchmarks.command import benchmark
+from experiments.config import FULL_PROFILE, Config, Execution, MissingProfileError, load_config
+from experiments.doc_figures import main as figures_command
+from experiments.layer_sharing.command import layer_sharing
 
 log = logging.getLogger("experiments")
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -27,7 +29,7 @@ def _pairs(context: click.Context, option: click.Parameter, given: Sequence[str]
 
 def _yaml_pairs(
     context: click.Context, option: click.Parameter, given: Sequence[str]
-) -> dict[str, Any]:
+) -> dict[str, object]:
     try:
         return {key: yaml.safe_load(text) for key, text in _pairs(context, option, given).items()}
     except yaml.YAMLError as error:
@@ -36,9 +38,14 @@ def _yaml_pairs(
 
 @click.group(context_settings={"show_default": True})
 def main() -> None:
-    """Compare ways to learn incrementally. See docs/experiments.md."""
+    """Compare ways to learn incrementally. See docs/research/experiments.md."""
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
+
+
+main.add_command(layer_sharing)
+main.add_command(benchmark)
+main.add_command(figures_command, "figures")
 
 
 @main.command()
@@ -68,7 +75,7 @@ def main() -> None:
     callback=_pairs,
     help="Read a backbone's weights from this file.",
 )
-@click.option("--tables", type=FOLDER, help="Also write the tables under this folder.")
+@click.option("--tables", "--results", type=FOLDER, help="Also write the tables under this folder.")
 @click.option("--out", type=FOLDER, default="runs", help="For models, tables and figures.")
 @click.option("--devices", type=click.Choice(DEVICES), default="auto", help="For tf.distribute.")
 @click.option("--tensorboard", is_flag=True, help="Log each run's metrics for TensorBoard.")
@@ -76,13 +83,16 @@ def main() -> None:
 def run(
     configs: Sequence[Path],
     profile: str,
-    overrides: dict[str, Any],
+    overrides: dict[str, object],
     only: Sequence[str],
     validation: bool,
     modules: Sequence[str],
     weights: dict[str, str],
     tables: Path | None,
-    **execution: Any,
+    out: Path,
+    devices: str,
+    tensorboard: bool,
+    fresh: bool,
 ) -> None:
     """Run the experiments in CONFIGS, or resume them, and print their summaries."""
     try:
@@ -94,12 +104,12 @@ def run(
         start_keras()
         for module in modules:
             _import(module)
-        _run(chosen, tables, execution)
+        _run(chosen, tables, Execution(out, devices, tensorboard, fresh))
     except (BayesGateError, OSError) as error:
         raise click.ClickException(str(error)) from None
 
 
-def _load(paths: Sequence[Path], profile: str, overrides: dict[str, Any]) -> list[Config]:
+def _load(paths: Sequence[Path], profile: str, overrides: dict[str, object]) -> list[Config]:
     configs, missing = [], []
     for path in paths:
         try:
@@ -120,13 +130,11 @@ def _import(module: str) -> None:
         raise OptionError(f"cannot import {module!r}: {error}") from None
 
 
-def _run(configs: Sequence[Config], tables: Path | None, settings: dict[str, Any]) -> None:
+def _run(configs: Sequence[Config], tables: Path | None, execution: Execution) -> None:
     # Imported here, so that help and a config's mistakes do not wait for TensorFlow.
     from experiments import figures
     from experiments.orchestrator import run_experiment
-    from experiments.run import Execution
 
-    execution = Execution(**settings)
     for config in configs:
         for title, results in run_experiment(config, execution):
             if not is_chief():

@@ -1,8 +1,9 @@
 """An experiment's YAML file: which data, cut into which tasks, learned by which methods."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import pydantic
 import yaml
@@ -13,7 +14,7 @@ from bayesgate.errors import OptionError
 FULL_PROFILE = "full"
 
 
-def _listed(value: Any) -> Any:
+def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
@@ -41,12 +42,12 @@ class Entry(_Network):
     label: str = Field(pattern=r"^\w[\w ,.+()=/'-]*$", max_length=60)
     gate_backbone: str | None = None
     shared_layers: int | None = None
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
     at_once: bool = False  # a reference that learns all classes as one task
 
 
 class Config(_Network):
-    """One profile of an experiment. docs/experiments.md explains each key."""
+    """One profile of an experiment. docs/research/experiments.md explains each key."""
 
     name: str
     profile: str
@@ -63,7 +64,7 @@ class Config(_Network):
 
     @pydantic.field_validator("methods", mode="before")
     @classmethod
-    def _spell_out(cls, entries: Any, info: pydantic.ValidationInfo) -> list[dict[str, Any]]:
+    def _spell_out(cls, entries: object, info: pydantic.ValidationInfo) -> list[dict[str, object]]:
         common = {key: info.data[key] for key in _Network.model_fields if key in info.data}
         given = [each if isinstance(each, dict) else {"method": each} for each in _listed(entries)]
         return [{**common, "label": entry.get("method"), **entry} for entry in given]
@@ -104,17 +105,27 @@ class Config(_Network):
         return self.model_copy(update={"methods": methods})
 
 
+@dataclass(frozen=True)
+class Execution:
+    """Where and how to run. None of it changes what is learned."""
+
+    out: Path
+    devices: str = "auto"
+    tensorboard: bool = False
+    fresh: bool = False
+
+
 class MissingProfileError(OptionError):
     """The config is sound, but does not have the profile that was asked for."""
 
 
-def load_config(path: Path, profile: str, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(path: Path, profile: str, overrides: Mapping[str, object] | None = None) -> Config:
     """The file's keys, replaced by the profile's and then by `overrides`."""
     try:
         with path.open("rb") as file:
             content = yaml.safe_load(file)
-        keys = pydantic.TypeAdapter(dict[str, Any]).validate_python(content)
-        profiles = pydantic.TypeAdapter(dict[str, dict[str, Any]]).validate_python(
+        keys = pydantic.TypeAdapter(dict[str, object]).validate_python(content)
+        profiles = pydantic.TypeAdapter(dict[str, dict[str, object]]).validate_python(
             keys.pop("profiles", {FULL_PROFILE: {}})
         )
         if profile not in profiles:

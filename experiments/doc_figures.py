@@ -1,14 +1,17 @@
-"""Draw the figures of the README and the experiments' docs from the committed tables."""
+"""Draw the figures of the README and the docs from the committed tables."""
 
-from pathlib import Path
+import click
 
-from experiments import figures
-from experiments.tables import committed
-
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+from experiments.folders import DOC_FIGURES
 
 
+@click.command()
 def main() -> None:
+    """Draw the docs' figures from the committed tables."""
+    from experiments import figures  # Matplotlib is slow to import
+    from experiments.layer_sharing.report import Report
+    from experiments.tables import committed
+
     cifar = committed("cifar100", "full")
     (twenty,) = (results for results in cifar if results.task_count == 20)
     drawn = {
@@ -17,9 +20,10 @@ def main() -> None:
         "cifar100-inference": figures.inference_curves(*cifar),
         "domains-accuracy": figures.accuracy_curves(*committed("domains")),
         "resolution-accuracy": figures.accuracy_curves(*committed("resolution")),
-        "baselines-cifar100": figures.accuracy_curves(*committed("baselines-cifar100")),
+        "baselines-cifar100": figures.method_panels(*committed("baselines-cifar100")),
     }
-    figures.save(drawn, FIGURES)
+    figures.save(drawn, DOC_FIGURES)
+    Report().save_figures(DOC_FIGURES)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# PROFILE is full, quick or thesis. ARGS goes to `python -m experiments run`: see docs/experiments.md.
+# PROFILE is full, quick or thesis. ARGS goes to `python -m experiments run`: see docs/research/experiments.md.
 CONFIGS := experiments/configs
 PEERS ?= .venv-peers
 RUN = $(PYTHON) -m experiments run --profile $(PROFILE) $(ARGS)
@@ -25,13 +25,13 @@ experiment-resolution: install ## CIFAR-100 at 32 against 128 px (thesis figures
 	$(RUN) $(CONFIGS)/resolution.yaml
 
 experiment-layer-sharing: install ## How many ResNet-50 layers to share (the slides)
-	$(PYTHON) -m experiments.layer_sharing --profile $(PROFILE)
+	$(PYTHON) -m experiments layer-sharing --profile $(PROFILE)
 
 experiment-baselines: install ## iCaRL and the other comparison methods, beside ours
 	$(RUN) $(sort $(wildcard $(CONFIGS)/baselines*.yaml))
 
 benchmark: install $(PEERS)/.installed ## Speed and memory beside Avalanche and plain PyTorch
-	$(PYTHON) -m experiments.benchmarks.peers $(PEERS)/bin/python $(ARGS)
+	$(PYTHON) -m experiments benchmark peers $(PEERS)/bin/python $(ARGS)
 
 $(PEERS)/.installed: experiments/benchmarks/peers/requirements.txt
 	python3 -m venv $(PEERS)
@@ -42,4 +42,4 @@ notebooks: install ## Execute every notebook; the files stay without outputs
 	$(PYTHON) -m jupyter execute $(wildcard notebooks/*.ipynb)
 
 figures: install ## Draw the docs' figures from the committed tables
-	$(PYTHON) -m experiments.doc_figures
+	$(PYTHON) -m experiments figures

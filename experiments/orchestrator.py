@@ -12,13 +12,13 @@ from bayesgate import register_method
 from bayesgate.distributed.devices import is_chief, use_devices
 from bayesgate.errors import ModelError
 from bayesgate.training.tensorboard import log_losses
-from experiments.config import Config
+from experiments.config import Config, Execution
 from experiments.estimate import in_words, seconds_left
 from experiments.features import backlog
 from experiments.method import Method, backbone_title
 from experiments.probe import PROBE_NAME, LinearProbe
 from experiments.record import Setup
-from experiments.run import Execution, Run
+from experiments.run import Run
 from experiments.tables import SUMMARY_COLUMNS, Results, metric_rows
 from experiments.tasks import TaskData, as_one_task, data_digest, load_data, make_tasks
 

@@ -3,13 +3,10 @@
 import functools
 import hashlib
 import importlib.metadata
-import os
 import platform
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-import cpuinfo
-import psutil
 import pydantic
 import tensorflow as tf
 
@@ -17,6 +14,7 @@ import bayesgate
 from bayesgate.errors import ModelError
 from bayesgate.types import Label
 from experiments.config import Entry
+from experiments.machine import machine
 from experiments.timing import Seconds
 
 LIBRARIES = ("tensorflow", "keras", "keras-hub", "numpy", "scikit-learn")
@@ -48,7 +46,7 @@ class Training(pydantic.BaseModel):
     feature_seconds: Seconds  # filling the cache with the task's training and test images
     cache: CacheState
     model_bytes: int
-    details: dict[str, Any]  # whatever the method says about the task
+    details: dict[str, object]  # whatever the method says about the task
 
 
 class Evaluation(pydantic.BaseModel):
@@ -67,7 +65,7 @@ class Evaluation(pydantic.BaseModel):
 
 class Record(pydantic.BaseModel):
     setup: Setup
-    environment: dict[str, Any]
+    environment: dict[str, object]
     needs_task_name: bool
     training: list[Training] = []
     evaluations: list[Evaluation] = []
@@ -88,17 +86,14 @@ class Record(pydantic.BaseModel):
 
 
 @functools.cache
-def environment(devices: str) -> dict[str, Any]:
+def environment(devices: str) -> dict[str, object]:
     """Versions and hardware."""
     gpus = map(tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU"))
     return {
         "bayesgate": bayesgate.__version__,
         "python": platform.python_version(),
         "versions": {name: importlib.metadata.version(name) for name in LIBRARIES},
-        "system": platform.system(),
-        "processor": cpuinfo.get_cpu_info().get("brand_raw", platform.machine()),
-        "cores": os.cpu_count(),
-        "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+        **machine(),
         "gpus": [details.get("device_name") for details in gpus],
         "devices": devices,
     }

@@ -2,28 +2,17 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import bayesgate
 from bayesgate.distributed.devices import is_chief, use_devices
+from experiments.config import Execution
 from experiments.features import fill_cache
 from experiments.measure import evaluate
 from experiments.method import Method
 from experiments.record import Record, Setup, Training, environment
 from experiments.tasks import TaskData
 from experiments.timing import stopwatch
-
-
-@dataclass(frozen=True)
-class Execution:
-    """Where and how to run. None of it changes what is learned."""
-
-    out: Path
-    devices: str = "auto"
-    tensorboard: bool = False
-    fresh: bool = False
 
 
 class Run:

@@ -6,16 +6,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+
+from experiments.folders import RESULTS
 
 if TYPE_CHECKING:
     from experiments.config import Config
     from experiments.record import Record
 
-COMMITTED = Path(__file__).parent / "results"
+Json: TypeAlias = dict[str, Any]  # a row of a table, or a part of runs.json
+
 CLOCK_NAMES = {"cpu": "process CPU", "wall": "wall"}
 NEED_TASKS = ("average_accuracy", "gate_accuracy", "accuracy_given_task")  # void for `at_once`
 
@@ -40,7 +43,7 @@ class Results:
 
     metrics: pd.DataFrame  # a row a run and a number of tasks learned
     matrix: pd.DataFrame  # the same, for each of the tasks learned
-    about: dict[str, Any]  # the config, and each run's set-up, versions and hardware
+    about: Json  # the config, and each run's set-up, versions and hardware
 
     @classmethod
     def of(cls, config: Config, records: Sequence[Record]) -> Results:
@@ -120,14 +123,14 @@ class Results:
 
 
 def committed(name: str, profile: str = "quick") -> list[Results]:
-    """An experiment's tables under `COMMITTED`, from the fewest tasks to the most."""
-    found = [Results.read(folder) for folder in COMMITTED.glob(f"{name}-[0-9]*tasks-{profile}")]
+    """An experiment's tables under `RESULTS`, from the fewest tasks to the most."""
+    found = [Results.read(folder) for folder in RESULTS.glob(f"{name}-[0-9]*tasks-{profile}")]
     return sorted(found, key=lambda results: results.task_count)
 
 
-def metric_rows(record: Record, clock: str) -> list[dict[str, Any]]:
+def metric_rows(record: Record, clock: str) -> list[Json]:
     """The metrics after each task that the run has finished."""
-    rows: list[dict[str, Any]] = []
+    rows: list[Json] = []
     history: list[np.ndarray] = []
     for done, result in enumerate(record.evaluations, 1):
         training, images = record.training[:done], sum(result.images)
@@ -170,7 +173,7 @@ def forgetting(history: Sequence[np.ndarray]) -> float:
     return float(np.mean(drops)) if drops else np.nan
 
 
-def _matrix_rows(record: Record) -> list[dict[str, Any]]:
+def _matrix_rows(record: Record) -> list[Json]:
     return [
         {
             **_run_columns(record),
@@ -184,12 +187,12 @@ def _matrix_rows(record: Record) -> list[dict[str, Any]]:
     ]
 
 
-def _run_columns(record: Record) -> dict[str, Any]:
+def _run_columns(record: Record) -> Json:
     setup = record.setup
     return {"method": setup.entry.label, "class_order": setup.class_order, "seed": setup.seed}
 
 
-def _about(record: Record) -> dict[str, Any]:
+def _about(record: Record) -> Json:
     described = record.model_dump(mode="json", include={"setup", "environment"})
     return described | {"first_task_details": record.training[0].details}
 
@@ -202,5 +205,5 @@ def _or_nan(value: float | None) -> float:
     return np.nan if value is None else value
 
 
-def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _table(rows: list[Json]) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"class_order": "Int64"})

@@ -1,25 +1,22 @@
 """The tasks that the benchmarks learn."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 from bayesgate import Classifier
 from experiments.config import load_config
+from experiments.folders import CONFIGS
 from experiments.tasks import TaskData, load_data, make_tasks
 
-_CONFIGS = Path(__file__).parents[1] / "configs"
 
-
-def cifar_quick(count: int, **overrides: Any) -> list[TaskData]:
+def cifar_quick(count: int, **overrides: object) -> list[TaskData]:
     """CIFAR quick in `count` tasks; `overrides` are keys of its experiment config."""
-    config = load_config(_CONFIGS / "cifar100.yaml", "quick", overrides)
+    config = load_config(CONFIGS / "cifar100.yaml", "quick", overrides)
     return make_tasks(load_data(config), count, config.class_orders[0])
 
 
 def domains(*names: str) -> list[TaskData]:
     """The named domains, or all six."""
-    data_sets = load_data(load_config(_CONFIGS / "domains.yaml", "quick"))
+    data_sets = load_data(load_config(CONFIGS / "domains.yaml", "quick"))
     by_name = {data.name: data for data in data_sets}
     return [by_name[name] for name in names or by_name]
 

@@ -10,27 +10,27 @@ from sklearn.metrics import roc_auc_score
 
 from bayesgate import Classifier
 from experiments.benchmarks.data import cifar_quick, domains, taught
-from experiments.benchmarks.measuring import print_header, print_row
+from experiments.benchmarks.saving import Benchmark, Table
 from experiments.tasks import TaskData, joined
 
 RARE_IMAGES = 5
 WIDE = {"options": {"random_features": True}}
 
 
-def accuracy(name: str, tasks: Sequence[TaskData], **settings: Any) -> Classifier:
+def accuracy(results: Table, name: str, tasks: Sequence[TaskData], **settings: Any) -> Classifier:
     model = taught(Classifier(**settings), tasks)
     result = model.evaluate(joined([task.test for task in tasks]))
-    print_row(f"{name}: accuracy", f"{result['accuracy']:.1%}")
-    print_row(f"{name}: right task", f"{result['task_accuracy']:.1%}")
-    print_row(f"{name}: calibration error", f"{result['ece']:.3f}")
-    print_row(f"{name}: known images flagged", f"{result['unknown']:.1%}")
+    results.add(f"{name}: accuracy", f"{result['accuracy']:.1%}")
+    results.add(f"{name}: right task", f"{result['task_accuracy']:.1%}")
+    results.add(f"{name}: calibration error", f"{result['ece']:.3f}")
+    results.add(f"{name}: known images flagged", f"{result['unknown']:.1%}")
     stored = model._state.knowledge.tasks
     size = max(sum(file.size for file in task.files.values()) for task in stored)
-    print_row(f"{name}: largest task on disk", f"{size / 1e6:.1f} MB")
+    results.add(f"{name}: largest task on disk", f"{size / 1e6:.1f} MB")
     return model
 
 
-def rare_classes(name: str, tasks: Sequence[TaskData], **settings: Any) -> None:
+def rare_classes(results: Table, name: str, tasks: Sequence[TaskData], **settings: Any) -> None:
     """One class of every second task keeps only its first few images."""
     rare = {task.classes[0] for task in tasks[::2]}
     model = Classifier(**settings)
@@ -45,20 +45,22 @@ def rare_classes(name: str, tasks: Sequence[TaskData], **settings: Any) -> None:
     result = model.evaluate(joined([task.test for task in tasks]))
     recall = np.mean([entry["accuracy"] for entry in result["classes"] if entry["label"] in rare])
     name = f"{name}, {len(rare)} classes of {RARE_IMAGES} images"
-    print_row(f"{name}: their recall", f"{recall:.1%}")
-    print_row(f"{name}: accuracy", f"{result['accuracy']:.1%}")
+    results.add(f"{name}: their recall", f"{recall:.1%}")
+    results.add(f"{name}: accuracy", f"{result['accuracy']:.1%}")
 
 
-def unlearned_classes(tasks: Sequence[TaskData]) -> None:
+def unlearned_classes(results: Table, tasks: Sequence[TaskData]) -> None:
     model = taught(Classifier(), tasks[:-4])
     test = joined([task.test for task in tasks])
     table, unlearned = model.predict(test.sources), ~np.isin(test.labels, model.classes_)
     auroc = roc_auc_score(unlearned, table["novelty"])
-    print_row("last 20 classes never learned: AUROC of novelty", f"{auroc:.3f}")
-    print_row("last 20 classes never learned: flagged", f"{table['unknown'][unlearned].mean():.1%}")
+    results.add("last 20 classes never learned: AUROC of novelty", f"{auroc:.3f}")
+    results.add(
+        "last 20 classes never learned: flagged", f"{table['unknown'][unlearned].mean():.1%}"
+    )
 
 
-def unlearned_domains(tasks: Sequence[TaskData]) -> None:
+def unlearned_domains(results: Table, tasks: Sequence[TaskData]) -> None:
     shares = []
     for absent in tasks:
         others = [task for task in tasks if task is not absent]
@@ -66,14 +68,14 @@ def unlearned_domains(tasks: Sequence[TaskData]) -> None:
         caught = model.predict(absent.test.sources)["unknown"].mean()
         alarms = model.evaluate(joined([task.test for task in others]))["unknown"]
         shares.append((caught, alarms))
-        print_row(
+        results.add(
             f"{absent.name} never learned: caught / known flagged", f"{caught:.1%} / {alarms:.1%}"
         )
     caught, alarms = np.mean(shares, axis=0)
-    print_row("mean of these", f"{caught:.1%} / {alarms:.1%}")
+    results.add("mean of these", f"{caught:.1%} / {alarms:.1%}")
 
 
-def prediction_sets(model: Classifier, tasks: Sequence[TaskData]) -> None:
+def prediction_sets(results: Table, model: Classifier, tasks: Sequence[TaskData]) -> None:
     """Calibrated on every second test image, and measured on the others."""
     test = joined([task.test for task in tasks])
     model.calibrate(test.subset(range(0, len(test), 2)))
@@ -83,27 +85,29 @@ def prediction_sets(model: Classifier, tasks: Sequence[TaskData]) -> None:
         covered = np.mean(
             [label in labels for label, labels in zip(rest.labels, sets, strict=True)]
         )
-        print_row(
+        results.add(
             f"sets for {coverage:.0%}: coverage / mean size",
             f"{covered:.1%} / {sets.map(len).mean():.2f}",
         )
 
 
 def main() -> None:
-    print_header("figure", "measured")
+    benchmark = Benchmark(__file__, __doc__)
+    benchmark.start()
+    results = benchmark.table("figure", "measured")
     tasks = domains()
-    accuracy("six domains", tasks)
-    accuracy("six domains, --fast", tasks, fast=True)
-    accuracy("six domains, random features", tasks, **WIDE)
-    unlearned_domains(tasks)
+    accuracy(results, "six domains", tasks)
+    accuracy(results, "six domains, --fast", tasks, fast=True)
+    accuracy(results, "six domains, random features", tasks, **WIDE)
+    unlearned_domains(results, tasks)
     tasks = cifar_quick(20)
-    accuracy("CIFAR quick, --fast", tasks, fast=True)
-    model = accuracy("CIFAR quick", tasks)
-    rare_classes("CIFAR quick", tasks)
-    accuracy("CIFAR quick, random features", tasks, **WIDE)
-    rare_classes("CIFAR quick, random features", tasks, **WIDE)
-    unlearned_classes(tasks)
-    prediction_sets(model, tasks)
+    accuracy(results, "CIFAR quick, --fast", tasks, fast=True)
+    model = accuracy(results, "CIFAR quick", tasks)
+    rare_classes(results, "CIFAR quick", tasks)
+    accuracy(results, "CIFAR quick, random features", tasks, **WIDE)
+    rare_classes(results, "CIFAR quick, random features", tasks, **WIDE)
+    unlearned_classes(results, tasks)
+    prediction_sets(results, model, tasks)
 
 
 if __name__ == "__main__":

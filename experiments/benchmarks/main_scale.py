@@ -7,15 +7,16 @@ from functools import partial
 from pathlib import Path
 
 import bayesgate
-from experiments.benchmarks.measuring import print_header, print_row, seconds, seconds_and_megabytes
+from experiments.benchmarks.measuring import seconds, seconds_and_megabytes
+from experiments.benchmarks.saving import Benchmark
 from experiments.datasets.load import load_dataset
 
 SIZES = (2_000, 20_000)
 TASKS, CLASSES_A_TASK, IMAGES_A_CLASS = 200, 5, 10
 
 
-def images(folder: Path, rows: list[str]) -> None:
-    print_header("command", "images", "seconds", "peak MB")
+def images(benchmark: Benchmark, folder: Path, rows: list[str]) -> None:
+    results = benchmark.table("command", "images", "seconds", "peak MB")
     for size in SIZES:
         table, model = folder / f"{size}.csv", folder / f"model-{size}"
         table.write_text("\n".join(["path,label", *rows[:: len(rows) // size][:size]]))
@@ -26,10 +27,10 @@ def images(folder: Path, rows: list[str]) -> None:
         for name, flags in commands.items():
             command = [sys.executable, "-m", "bayesgate", name, model, table, *flags]
             taken, peak = seconds_and_megabytes(command, folder / f"cache-{size}")
-            print_row(name, size, f"{taken:.1f}", f"{peak:.0f}")
+            results.add(name, size, f"{taken:.1f}", f"{peak:.0f}")
 
 
-def tasks(folder: Path, paths: list[str]) -> None:
+def tasks(benchmark: Benchmark, folder: Path, paths: list[str]) -> None:
     """Each run of ten files counts as a class of its own; each task is learned and saved."""
     model = bayesgate.Classifier(backbone="resnet18", image_size=32)
     size = CLASSES_A_TASK * IMAGES_A_CLASS
@@ -40,19 +41,24 @@ def tasks(folder: Path, paths: list[str]) -> None:
 
     taken = [seconds(partial(learn, range(n * size, (n + 1) * size))) for n in range(TASKS)]
     answers = bayesgate.predict(folder / "many", paths[: TASKS * size : size])
-    print()
-    print_header("figure", "measured")
-    print_row("tasks 6 to 15, median", f"{statistics.median(taken[5:15]):.3f} s")
-    print_row("the last 10 tasks, median", f"{statistics.median(taken[-10:]):.3f} s")
-    print_row("classes / images answered", f"{len(model.classes_)} / {answers['label'].count()}")
+    results = benchmark.table("figure", "measured")
+    results.add("tasks 6 to 15, median", f"{statistics.median(taken[5:15]):.3f} s")
+    results.add("the last 10 tasks, median", f"{statistics.median(taken[-10:]):.3f} s")
+    results.add("classes / images answered", f"{len(model.classes_)} / {answers['label'].count()}")
 
 
 def main() -> None:
+    benchmark = Benchmark(__file__, __doc__)
+    benchmark.start()
     train = load_dataset("cifar100").train
     paths = [str(source.path) for source in train.sources]
     with tempfile.TemporaryDirectory() as folder:
-        images(Path(folder), [f"{p},{label}" for p, label in zip(paths, train.labels, strict=True)])
-        tasks(Path(folder), paths)
+        images(
+            benchmark,
+            Path(folder),
+            [f"{p},{label}" for p, label in zip(paths, train.labels, strict=True)],
+        )
+        tasks(benchmark, Path(folder), paths)
 
 
 if __name__ == "__main__":

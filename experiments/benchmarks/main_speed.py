@@ -14,7 +14,8 @@ import bayesgate
 from bayesgate.backbones.backbone import open_backbone
 from bayesgate.features.images import Images
 from experiments.benchmarks.data import domains
-from experiments.benchmarks.measuring import median_seconds, print_header, print_row, seconds
+from experiments.benchmarks.measuring import median_seconds, seconds
+from experiments.benchmarks.saving import Benchmark
 
 ROUNDS = 2
 
@@ -25,6 +26,8 @@ def command(*arguments: str) -> Callable[[], object]:
 
 
 def main() -> None:
+    benchmark = Benchmark(__file__, __doc__)
+    benchmark.start()
     (flowers,) = domains("flowers102")
     data = flowers.train.subset(range(0, len(flowers.train), 3))
     backbone = open_backbone("dinov2-small")
@@ -37,24 +40,24 @@ def main() -> None:
         bare.append(seconds(lambda: backbone.features(pixels)))
         with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, BAYESGATE_CACHE=empty):
             learning.append(seconds(lambda: bayesgate.Classifier().learn(data)))
-    print_header("figure", "measured")
-    print_row("bare network", f"{len(data) / np.mean(bare):.1f} images/s")
-    print_row("learn from JPEG files", f"{len(data) / np.mean(learning):.1f} images/s")
-    print_row("their ratio", f"{np.mean(bare) / np.mean(learning):.2f}")
+    results = benchmark.table("figure", "measured")
+    results.add("bare network", f"{len(data) / np.mean(bare):.1f} images/s")
+    results.add("learn from JPEG files", f"{len(data) / np.mean(learning):.1f} images/s")
+    results.add("their ratio", f"{np.mean(bare) / np.mean(learning):.2f}")
 
     path = str(data.sources[-1].path)
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
         alone = median_seconds(lambda: backbone.features(pixels[:1]), 15)
         whole = median_seconds(lambda: bayesgate.predict(folder, path, cache=False), 15)
-        print_row("one image, bare network", f"{alone * 1000:.0f} ms")
-        print_row(
+        results.add("one image, bare network", f"{alone * 1000:.0f} ms")
+        results.add(
             "one image, predict by path", f"{whole * 1000:.0f} ms ({whole / alone:.2f} times)"
         )
-        print_row("--help", f"{median_seconds(command('--help'), 5):.2f} s")
-        print_row("info", f"{median_seconds(command('info', folder), 5):.2f} s")
+        results.add("--help", f"{median_seconds(command('--help'), 5):.2f} s")
+        results.add("info", f"{median_seconds(command('info', folder), 5):.2f} s")
         cold = seconds(command("predict", folder, path, "--no-cache"))
-        print_row("predict one image in a new process", f"{cold:.1f} s")
+        results.add("predict one image in a new process", f"{cold:.1f} s")
 
 
 if __name__ == "__main__":

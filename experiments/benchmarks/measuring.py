@@ -1,4 +1,4 @@
-"""Times work, weighs processes, and prints the figures as a Markdown table."""
+"""Times work and weighs processes."""
 
 import os
 import statistics
@@ -29,12 +29,3 @@ def seconds_and_megabytes(command: Sequence[object], cache: Path) -> tuple[float
     if status:
         raise SystemExit(f"failed: {' '.join(line)}")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*names: str) -> None:
-    print_row(*names)
-    print_row(*["---"] * len(names))

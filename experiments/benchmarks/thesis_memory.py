@@ -1,6 +1,5 @@
 """Peak memory of predicting with few and with many fine-tuned experts. Linux only."""
 
-import argparse
 import multiprocessing
 import re
 import tempfile
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import bayesgate
 from experiments.benchmarks.data import cifar_quick, taught
-from experiments.benchmarks.measuring import print_header, print_row
+from experiments.benchmarks.saving import Benchmark
 
 _BACKBONE, _IMAGE_SIZE, _CUT = "resnet18", 32, 19  # 9.4 MB an expert
 _IMAGES_A_CLASS = 4
@@ -24,15 +23,16 @@ def peak_megabytes(folder: Path, limit: int | None, paths: list[str | None]) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    benchmark = Benchmark(__file__, __doc__)
+    parser = benchmark.parser
     parser.add_argument("--tasks", type=int, nargs="+", default=[5, 50], help="ascending, to 50")
-    counts = parser.parse_args().tasks
+    counts = benchmark.start().tasks
     tasks = cifar_quick(50, train_per_class=_IMAGES_A_CLASS)[: counts[-1]]
     # Each gate claims its own training images, so every expert is needed.
     paths = [source.path for task in tasks for source in task.train.sources]
     model = bayesgate.Classifier("autexp", _BACKBONE, image_size=_IMAGE_SIZE, options=_BRIEF)
     spawn = multiprocessing.get_context("spawn")
-    print_header("tasks", "peak MB, one expert in memory", "peak MB, no limit")
+    results = benchmark.table("tasks", "peak MB, one expert in memory", "peak MB, no limit")
     with (
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as fresh_process,
@@ -41,7 +41,7 @@ def main() -> None:
         for learned, count in zip([0, *counts], counts, strict=False):
             taught(model, tasks[learned:count], _CUT).save(folder)
             peaks = fresh_process.map(peak_megabytes, [folder] * 2, [1, None], [paths] * 2)
-            print_row(count, *(f"{peak:.0f}" for peak in peaks))
+            results.add(count, *(f"{peak:.0f}" for peak in peaks))
 
 
 if __name__ == "__main__":

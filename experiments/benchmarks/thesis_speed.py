@@ -6,7 +6,6 @@ tasks, each of which costs it the same. The trunk and `predict` both start from 
 
 from __future__ import annotations
 
-import argparse
 import math
 import statistics
 from collections.abc import Callable, Sequence
@@ -23,7 +22,7 @@ from bayesgate.experts.expert import Expert
 from bayesgate.features.images import Images
 from bayesgate.methods.thesis.gated_predictor import BAYESIAN
 from experiments.benchmarks.data import cifar_quick, taught
-from experiments.benchmarks.measuring import print_header, print_row
+from experiments.benchmarks.saving import Benchmark, Table
 from experiments.tasks import as_one_task
 from experiments.timing import stopwatch
 
@@ -90,7 +89,7 @@ def branch_share(network: Network, cut: int) -> float:
     return sum(cost for number, cost in costs.items() if number not in shared) / sum(costs.values())
 
 
-def measure(name: str, case: Case, samples: int, repeats: int) -> None:
+def measure(results: Table, name: str, case: Case, samples: int, repeats: int) -> None:
     tasks = cifar_quick(20, train_per_class=2)[: case.tasks]
     options = {**_BRIEF, "samples": samples}
     model = Classifier("bayexp", case.backbone, image_size=case.image_size, options=options)
@@ -109,21 +108,22 @@ def measure(name: str, case: Case, samples: int, repeats: int) -> None:
     limit = passes / (1 - share + share * passes)
     milliseconds = (f"{1000 * seconds:,.0f}" for seconds in (trunk, fast, loop))
     ratios = f"{fast / trunk:.2f}", f"{loop / fast:,.1f}", f"{share:.1%}", f"{limit:,.1f}"
-    print_row(name, case.tasks, *milliseconds, *ratios)
+    results.add(name, case.tasks, *milliseconds, *ratios)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    benchmark = Benchmark(__file__, __doc__)
+    parser = benchmark.parser
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--samples", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    print_header(
+    arguments = benchmark.start()
+    results = benchmark.table(
         *("case", "tasks", "trunk, ms an image", "BayExp, ms", "loop, ms", "BayExp / trunk"),
         *("loop / BayExp", "branch's share of FLOPs", "limit on loop / BayExp"),
     )
     for name in arguments.cases:
-        measure(name, CASES[name], arguments.samples, arguments.repeats)
+        measure(results, name, CASES[name], arguments.samples, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from bayesgate.data.labelled import LabelledImages, read_labelled
 from bayesgate.errors import DataError
 from experiments.datasets.download import provide
 from experiments.datasets.layouts import LAYOUTS, Split, from_arrays
-from experiments.datasets.manifest import MANIFESTS, manifest_paths, read_manifest
+from experiments.datasets.manifest import manifest_paths, read_manifest
+from experiments.folders import MANIFESTS
 
 _DAMAGE = (
     *(OSError, EOFError, LookupError, ValueError),

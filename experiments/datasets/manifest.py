@@ -8,8 +8,6 @@ import yaml
 
 from bayesgate.errors import DataError
 
-MANIFESTS = Path(__file__).resolve().parents[2] / "data_manifests"
-
 
 @dataclass(frozen=True)
 class Download:

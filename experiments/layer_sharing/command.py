@@ -1,18 +1,17 @@
-"""python -m experiments.layer_sharing --profile quick"""
+"""`python -m experiments layer-sharing`."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
-import pandas as pd
 
-from bayesgate.cli.common import devices_option
+from bayesgate.distributed.devices import DEVICES
 from bayesgate.errors import BayesGateError
-from experiments.layer_sharing.cases import run_cases
-from experiments.layer_sharing.config import PROFILES, load_profile
-from experiments.layer_sharing.replay import replay_measured, replay_synthetic
-from experiments.layer_sharing.report import RESULTS, Report
-from experiments.layer_sharing.whole_curve import measure_curve
+from experiments.folders import LAYER_SHARING_PROFILES, LAYER_SHARING_RESULTS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 STEPS = ("curve", "replay", "synthetic", "cases", "report")
 
@@ -20,12 +19,16 @@ STEPS = ("curve", "replay", "synthetic", "cases", "report")
 @click.command()
 @click.argument("steps", nargs=-1, type=click.Choice(STEPS))
 @click.option("--profile", default="quick", show_default=True, help="quick, full or thesis.")
-@click.option("--config", type=Path, default=PROFILES, help="Another file of profiles.")
+@click.option(
+    "--config", type=Path, default=LAYER_SHARING_PROFILES, help="Another file of profiles."
+)
 @click.option("--work", type=Path, default="runs/layer-sharing", help="For bases and trials.")
-@click.option("--results", type=Path, default=RESULTS, help="Tables go to its PROFILE folder.")
+@click.option(
+    "--results", type=Path, default=LAYER_SHARING_RESULTS, help="Tables go to its PROFILE folder."
+)
 @click.option("--figures", type=Path, help="Where the report's figures go. [default: --work]")
-@devices_option
-def main(
+@click.option("--devices", type=click.Choice(DEVICES), default="auto", help="For tf.distribute.")
+def layer_sharing(
     steps: tuple[str, ...],
     profile: str,
     config: Path,
@@ -34,10 +37,17 @@ def main(
     figures: Path | None,
     devices: str,
 ) -> None:
-    """Run the given steps, or all. An interrupted run resumes with its finished trainings."""
+    """Run the given steps of the slides' study, or all. An interrupted run resumes."""
+    # Imported here, so that help does not wait for them.
+    from experiments.layer_sharing.cases import run_cases
+    from experiments.layer_sharing.config import load_profile
+    from experiments.layer_sharing.replay import replay_measured, replay_synthetic
+    from experiments.layer_sharing.report import Report
+    from experiments.layer_sharing.whole_curve import measure_curve
+
     folder, steps = results / profile, steps or STEPS
 
-    def write(tables: Mapping[str, pd.DataFrame]) -> None:
+    def write(tables: Mapping[str, "pd.DataFrame"]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name, table in tables.items():
             table.round(6).to_csv(folder / f"{name}.csv", index=False)
@@ -59,7 +69,3 @@ def main(
             report.save_figures(figures or work)
     except BayesGateError as error:
         raise click.ClickException(str(error)) from None
-
-
-if __name__ == "__main__":
-    main()

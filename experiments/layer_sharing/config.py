@@ -1,7 +1,6 @@
 """The settings in profiles.yaml."""
 
 from pathlib import Path
-from typing import Any
 
 import yaml
 from pydantic import PositiveInt
@@ -9,8 +8,6 @@ from pydantic import PositiveInt
 from bayesgate.errors import OptionError
 from bayesgate.model.classifier import Classifier
 from bayesgate.options import Options
-
-PROFILES = Path(__file__).with_name("profiles.yaml")
 
 
 class Setup(Options):
@@ -21,7 +18,7 @@ class Setup(Options):
     image_size: PositiveInt
     train_per_class: PositiveInt
     validation_per_class: PositiveInt
-    options: dict[str, Any]
+    options: dict[str, object]
     seed: int = 0
 
     def classifier(self) -> Classifier:

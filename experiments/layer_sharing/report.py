@@ -11,9 +11,10 @@ from bayesgate.layer_search.curve import POINT, Curve, standard_error
 from bayesgate.layer_search.figures import search_figure
 from bayesgate.layer_search.settings import SearchSettings
 from bayesgate.layer_search.strategies import explore
+from experiments.figures import DPI, WIDTH
+from experiments.folders import LAYER_SHARING_RESULTS as RESULTS
 from experiments.layer_sharing.replay import summarise
 
-RESULTS = Path(__file__).parents[1] / "results" / "layer-sharing"
 DEPTH = 53
 
 # As published in the slides' tables 1 and 2. They give no drop for the cases of table 2.
@@ -85,12 +86,12 @@ class Report:
         table = self.read("curve")
         layers, accuracy = table["shared_layers"], table["accuracy"] / POINT
         errors = list(map(standard_error, table["accuracy"], table["images"]))
-        figure = Figure(figsize=(12, 3.4), layout="constrained")
-        panels = figure.subplots(1, 3, width_ratios=[2, 1, 1])
+        figure = Figure(figsize=(WIDTH, 5.2), layout="constrained")
+        panels = list(figure.subplot_mosaic("AA;BC", height_ratios=[3, 2]).values())
         panels[0].errorbar(layers, accuracy, [e / POINT for e in errors], fmt="o", ms=4, lw=1)
         panels[1].plot(layers, table["bytes"] / 1e6, ".")
         panels[2].plot(layers, table["cpu_seconds"], ".")
-        names = "validation accuracy (%) ± standard error", "branch (MB)", "training (CPU s)"
+        names = "validation accuracy (%)\n± standard error", "branch (MB)", "training (CPU s)"
         for panel, name in zip(panels, names, strict=True):
             panel.set(xlabel="shared layers n", ylabel=name)
         return figure
@@ -109,8 +110,8 @@ class Report:
 
     def save_figures(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.curve_figure().savefig(folder / "layer-sharing-curve.png", dpi=80)
-        self.replay_figure().savefig(folder / "layer-sharing-search.png", dpi=80)
+        self.curve_figure().savefig(folder / "layer-sharing-curve.png", dpi=DPI)
+        self.replay_figure().savefig(folder / "layer-sharing-search.png", dpi=DPI)
 
 
 def _accuracies(rows: pd.DataFrame) -> dict[int, float]:

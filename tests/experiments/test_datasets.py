@@ -18,7 +18,8 @@ from scipy.io import savemat
 from bayesgate.errors import BayesGateWarning, DataError
 from experiments.datasets.layouts import LAYOUTS
 from experiments.datasets.load import load_dataset
-from experiments.datasets.manifest import MANIFESTS, manifest_paths, read_manifest
+from experiments.datasets.manifest import manifest_paths, read_manifest
+from experiments.folders import MANIFESTS
 
 
 def picture(level):

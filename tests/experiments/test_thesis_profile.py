@@ -6,9 +6,8 @@ import keras
 
 import bayesgate
 import experiments
-from experiments.config import load_config
+from experiments.config import Execution, load_config
 from experiments.orchestrator import run_experiment
-from experiments.run import Execution
 
 CONFIG = Path(experiments.__file__).parent / "configs" / "cifar100.yaml"
 

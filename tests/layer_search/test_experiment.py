@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from bayesgate.layer_search.settings import SearchSettings
 from bayesgate.layer_search.strategies import explore
+from experiments.folders import LAYER_SHARING_PROFILES as PROFILES
 from experiments.layer_sharing.__main__ import main
-from experiments.layer_sharing.config import PROFILES, load_profile
+from experiments.layer_sharing.config import load_profile
 from experiments.layer_sharing.replay import replay_measured, succeeds
 from experiments.layer_sharing.report import Report
 from experiments.layer_sharing.similarity import similar_layers, similarity_score

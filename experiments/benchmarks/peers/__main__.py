@@ -1,6 +1,5 @@
 """Runs each contestant in turn on the same files, weights and cores, from files to predictions."""
 
-import argparse
 import json
 import sys
 import tempfile
@@ -14,8 +13,9 @@ from huggingface_hub import hf_hub_download
 from bayesgate.backbones.checkpoints import WEIGHTS_FILE
 from bayesgate.backbones.presets import DEFAULT_BACKBONE, PRESETS
 from bayesgate.runtime import usable_cores
-from experiments.benchmarks.measuring import print_header, print_row, seconds, seconds_and_megabytes
+from experiments.benchmarks.measuring import seconds, seconds_and_megabytes
 from experiments.benchmarks.peers.job import Job
+from experiments.benchmarks.saving import Benchmark
 from experiments.datasets.load import load_dataset
 
 PRESET = PRESETS[DEFAULT_BACKBONE]
@@ -72,11 +72,12 @@ def compete(command: list[object], job: Job, truth: list[int]) -> dict[str, floa
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    benchmark = Benchmark(__file__, __doc__)
+    parser = benchmark.parser
     parser.add_argument("python", help="the interpreter of the peers' environment")
     parser.add_argument("--data", nargs="+", default=DATA, help="data sets of image files")
     parser.add_argument("--rounds", type=int, default=2, help="the figures are their means")
-    given = parser.parse_args()
+    given = benchmark.start(unnamed=["python"])
     peers: dict[str, list[object]] = {
         "Avalanche, streaming LDA": [given.python, HERE / "with_avalanche.py"],
         "transformers + scikit-learn": [given.python, HERE / "with_transformers.py"],
@@ -86,7 +87,7 @@ def main() -> None:
 
     job, truth = make_job(given.data)
     images, sgemm = sum(map(len, job.tasks)) + len(truth), sgemm_rate()
-    print(f"{images} images, {job.cores} cores, sgemm at {sgemm / 1e9:.0f} GFLOP/s", flush=True)
+    benchmark.table("images", "cores", "sgemm, GFLOP/s").add(images, job.cores, round(sgemm / 1e9))
     runs = []
     for name, command in [*contestants.items()] * given.rounds:
         runs.append({"name": name, **compete(command, job, truth)})
@@ -94,11 +95,11 @@ def main() -> None:
 
     table = pd.DataFrame(runs).groupby("name", sort=False).mean()
     rate = images / table["work"]
-    print_header(
+    results = benchmark.table(
         "", "whole process", "images/s", "to the faster peer", "of sgemm", "peak memory", "accuracy"
     )
     for name, row in table.iterrows():
-        print_row(
+        results.add(
             name,
             f"{row['whole']:.0f} s",
             f"{rate[name]:.1f}",
