@@ -16,18 +16,18 @@ _BAND = 1.96  # standard deviations
 
 
 def search_figure(searches: Mapping[str, tuple[Curve, StrategyName]], seed: int) -> Figure:
-    """A row of three panels for each search, under its title."""
-    figure = Figure(figsize=(12, 3.9 * len(searches)), layout="constrained")
+    """Three panels for each search, under its title."""
+    figure = Figure(figsize=(7, 4.6 * len(searches)), layout="constrained")
     rows = figure.subfigures(len(searches), squeeze=False)[:, 0]
     for row, (title, (curve, strategy)) in zip(rows, searches.items(), strict=True):
         row.suptitle(title, parse_math=False)
-        panels = row.subplots(1, 3, width_ratios=[2, 1, 1])
+        panels = list(row.subplot_mosaic("AB;AC", width_ratios=[5, 2]).values())
         _draw_process(panels[0], curve, strategy, seed)
         _draw_steps(panels[1], curve)
         _draw_best(panels[2], curve)
         for panel in panels:
-            panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        row.legend(loc="outside lower center", ncols=6, frameon=False)
+            panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        row.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
@@ -70,12 +70,12 @@ def _draw_process(axes: Axes, curve: Curve, strategy: StrategyName, seed: int) -
 def _draw_steps(axes: Axes, curve: Curve) -> None:
     steps = np.abs(np.diff(list(curve.accuracies)))
     axes.plot(np.arange(1, curve.trials + 1), steps, "o-", color=_BLUE)
-    axes.set(xlabel="trial", ylabel="layers from the previous trial")
+    axes.set(xlabel="trial", ylabel="layers from the\nprevious trial")
     axes.set_ylim(0, 1.05 * curve.depth)
 
 
 def _draw_best(axes: Axes, curve: Curve) -> None:
     best = np.minimum.accumulate([curve.distance(n) for n in curve.accuracies]) / POINT
     axes.step(np.arange(len(best)), best, "o-", where="post", color=_BLUE)
-    axes.set(xlabel="trial", ylabel="best |accuracy - target| so far (points)")
+    axes.set(xlabel="trial", ylabel="least distance to\nthe target (points)")
     axes.set_ylim(0, 1.05 * best[0] or 1)
