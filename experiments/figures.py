@@ -17,7 +17,7 @@ from experiments.tables import Results
 SHARES = {
     "gate_accuracy": "right task",
     "accuracy": "accuracy",
-    "accuracy_given_task": "with the task given",
+    "accuracy_given_task": "task given",
 }
 WIDTH = 7.0  # inches: on a page 700 px wide, 10-point text is then 14 px high
 DPI = 150

@@ -1,13 +1,12 @@
 """A model held against labelled images: `evaluate` and `calibrate`."""
 
 import os
-from typing import Any
 
 import numpy as np
 
 from bayesgate.data.labelled import LabelledImages, read_labelled
 from bayesgate.errors import DataError, warn
-from bayesgate.evaluation.scoring import left_out, score
+from bayesgate.evaluation.scoring import Evaluation, left_out, score
 from bayesgate.model.answering import probabilities_of, rows_of
 from bayesgate.model.rows import RowMaker, as_table
 from bayesgate.model.state import State
@@ -16,7 +15,7 @@ from bayesgate.types import LabelledInput, Labels, PathLike, listed
 
 def evaluate(
     state: State, data: LabelledInput, labels: "Labels | None", cache: bool, report: PathLike | None
-) -> dict[str, Any]:
+) -> Evaluation:
     parts = _read_each(data, labels)
     sources = [source for part in parts for source in part.sources]
     truth = state.knowledge.as_known(label for part in parts for label in part.labels)
