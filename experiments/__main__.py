@@ -11,6 +11,7 @@ import yaml
 from bayesgate.distributed.devices import DEVICES, is_chief
 from bayesgate.errors import BayesGateError, OptionError
 from bayesgate.runtime import start_keras
+from bayesgate.types import Devices
 from experiments.benchmarks.command import benchmark
 from experiments.config import FULL_PROFILE, Config, Execution, MissingProfileError, load_config
 from experiments.doc_figures import main as figures_command
@@ -90,7 +91,7 @@ def run(
     weights: dict[str, str],
     tables: Path | None,
     out: Path,
-    devices: str,
+    devices: Devices,
     tensorboard: bool,
     fresh: bool,
 ) -> None:

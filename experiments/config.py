@@ -10,6 +10,7 @@ import yaml
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from bayesgate.errors import OptionError
+from bayesgate.types import Devices
 
 FULL_PROFILE = "full"
 
@@ -110,7 +111,7 @@ class Execution:
     """Where and how to run. None of it changes what is learned."""
 
     out: Path
-    devices: str = "auto"
+    devices: Devices = "auto"
     tensorboard: bool = False
     fresh: bool = False
 

@@ -96,5 +96,5 @@ class Run:
             feature_seconds=feature_seconds,
             cache=cache,
             model_bytes=info["bytes"],
-            details=info["tasks"][-1]["details"],
+            details=dict(info["tasks"][-1]["details"]),
         )

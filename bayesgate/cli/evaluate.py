@@ -33,7 +33,7 @@ def evaluate(
         print_json(result)
     else:
         figures = ["images", "accuracy", "task_accuracy", "ece", "unknown"]
-        print_table(figures, [[result[name] for name in figures]])
+        print_table(figures, [[dict(result)[name] for name in figures]])
         click.echo()
         print_table(["task", "images", "accuracy"], (list(t.values()) for t in result["tasks"]))
     if result["errors"]:

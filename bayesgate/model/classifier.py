@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.sources import iter_images
 from bayesgate.distributed.devices import use_devices
+from bayesgate.evaluation.scoring import Evaluation
 from bayesgate.methods.registry import DEFAULT_METHOD
 from bayesgate.model import measuring
 from bayesgate.model.answering import probabilities_of, row_maker, rows_of
@@ -167,7 +168,7 @@ class Classifier:
         *,
         cache: bool = True,
         report: PathLike | None = None,
-    ) -> dict[str, Any]:
+    ) -> Evaluation:
         """Accuracy, task accuracy and calibration on labelled data, or on a list of folders."""
         if report is not None:
             check_output(report, "page")

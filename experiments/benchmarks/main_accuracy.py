@@ -3,34 +3,40 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from bayesgate import Classifier
+from bayesgate.model.classifier import handle_of
+from bayesgate.model.keywords import Choices
 from experiments.benchmarks.data import cifar_quick, domains, taught
 from experiments.benchmarks.saving import Benchmark, Table
 from experiments.tasks import TaskData, joined
 
 RARE_IMAGES = 5
-WIDE = {"options": {"random_features": True}}
+WIDE: Choices = {"options": {"random_features": True}}
 
 
-def accuracy(results: Table, name: str, tasks: Sequence[TaskData], **settings: Any) -> Classifier:
+def accuracy(
+    results: Table, name: str, tasks: Sequence[TaskData], **settings: Unpack[Choices]
+) -> Classifier:
     model = taught(Classifier(**settings), tasks)
     result = model.evaluate(joined([task.test for task in tasks]))
     results.add(f"{name}: accuracy", f"{result['accuracy']:.1%}")
     results.add(f"{name}: right task", f"{result['task_accuracy']:.1%}")
     results.add(f"{name}: calibration error", f"{result['ece']:.3f}")
     results.add(f"{name}: known images flagged", f"{result['unknown']:.1%}")
-    stored = model._state.knowledge.tasks
+    stored = handle_of(model).state.knowledge.tasks
     size = max(sum(file.size for file in task.files.values()) for task in stored)
     results.add(f"{name}: largest task on disk", f"{size / 1e6:.1f} MB")
     return model
 
 
-def rare_classes(results: Table, name: str, tasks: Sequence[TaskData], **settings: Any) -> None:
+def rare_classes(
+    results: Table, name: str, tasks: Sequence[TaskData], **settings: Unpack[Choices]
+) -> None:
     """One class of every second task keeps only its first few images."""
     rare = {task.classes[0] for task in tasks[::2]}
     model = Classifier(**settings)
@@ -71,7 +77,7 @@ def unlearned_domains(results: Table, tasks: Sequence[TaskData]) -> None:
         results.add(
             f"{absent.name} never learned: caught / known flagged", f"{caught:.1%} / {alarms:.1%}"
         )
-    caught, alarms = np.mean(shares, axis=0)
+    caught, alarms = np.array(shares, float).mean(axis=0)
     results.add("mean of these", f"{caught:.1%} / {alarms:.1%}")
 
 

@@ -21,6 +21,7 @@ from bayesgate.backbones.compiled import compiled
 from bayesgate.experts.expert import Expert
 from bayesgate.features.images import Images
 from bayesgate.methods.thesis.gated_predictor import BAYESIAN
+from bayesgate.model.classifier import handle_of
 from experiments.benchmarks.data import cifar_quick, taught
 from experiments.benchmarks.saving import Benchmark, Table
 from experiments.tasks import as_one_task
@@ -62,7 +63,7 @@ def median_seconds(job: Callable[[], object], repeats: int) -> float:
 
 def loop_seconds(model: Classifier, task: Task, sources: Sequence[ImageSource], cut: int) -> float:
     """Listing 4.1 for one task: T passes through the whole network."""
-    learner = model._state.learner
+    learner = handle_of(model).state.learner
     backbone, pixels = learner.backbone, Images(sources).pixels(learner.backbone.resize)
     tail = backbone.network.tail(cut, dropout=True) if cut < backbone.depth else None
     expert = Expert.restore(tail, task.files[BAYESIAN].read())
@@ -93,7 +94,7 @@ def measure(results: Table, name: str, case: Case, samples: int, repeats: int) -
     tasks = cifar_quick(20, train_per_class=2)[: case.tasks]
     options = {**_BRIEF, "samples": samples}
     model = Classifier("bayexp", case.backbone, image_size=case.image_size, options=options)
-    state = taught(model, tasks, case.cut)._state
+    state = handle_of(taught(model, tasks, case.cut)).state
     backbone = state.learner.backbone
     sources = as_one_task(tasks).test.sources[: case.images]
     trunk = median_seconds(lambda: Images(sources).features(backbone), repeats) / len(sources)

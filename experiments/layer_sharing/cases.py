@@ -11,6 +11,7 @@ import bayesgate
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.layer_search.result import SearchResult
 from bayesgate.storage.knowledge import sorted_labels
+from bayesgate.types import Devices
 from experiments.datasets.load import load_dataset
 from experiments.layer_sharing.config import Case, CasesSetup, Gate
 from experiments.layer_sharing.images import pick
@@ -19,7 +20,7 @@ from experiments.tasks import TaskData, joined
 _NOT_OF_THE_BASE = {"cases", "gates", "strategies", "budget", "test_per_class"}
 
 
-def run_cases(setup: CasesSetup, work: Path, devices: str) -> Iterator[dict[str, pd.DataFrame]]:
+def run_cases(setup: CasesSetup, work: Path, devices: Devices) -> Iterator[dict[str, pd.DataFrame]]:
     """The tables so far, after each search: every trial, and the test accuracies of its answers."""
     trials, answers = [], []
     for case in setup.cases:
@@ -40,7 +41,7 @@ def run_cases(setup: CasesSetup, work: Path, devices: str) -> Iterator[dict[str,
 
 
 class _CaseRun:
-    def __init__(self, setup: CasesSetup, case: Case, work: Path, devices: str) -> None:
+    def __init__(self, setup: CasesSetup, case: Case, work: Path, devices: Devices) -> None:
         self._setup, self._work, self._devices = setup, work, devices
         data = load_dataset(setup.data)
         names = sorted_labels(data.train.labels)

@@ -8,6 +8,7 @@ import click
 
 from bayesgate.distributed.devices import DEVICES
 from bayesgate.errors import BayesGateError
+from bayesgate.types import Devices
 from experiments.folders import LAYER_SHARING_PROFILES, LAYER_SHARING_RESULTS
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def layer_sharing(
     work: Path,
     results: Path,
     figures: Path | None,
-    devices: str,
+    devices: Devices,
 ) -> None:
     """Run the given steps of the slides' study, or all. An interrupted run resumes."""
     # Imported here, so that help does not wait for them.

@@ -1,4 +1,4 @@
-# docs/layer-sharing.md explains the keys. `quick` is sized for one CPU core, the others for a GPU.
+# docs/research/layer-sharing.md explains the keys. `quick` is sized for one CPU core, the others for a GPU.
 quick:
   curve: &curve
     data: mnist10k

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 
 import bayesgate
+from bayesgate.model.classifier import handle_of
+from bayesgate.types import Devices
 from experiments.datasets.load import load_dataset
 from experiments.layer_sharing.config import CurveSetup
 from experiments.layer_sharing.images import pick
 from experiments.layer_sharing.similarity import similar_layers
 
 
-def measure_curve(setup: CurveSetup, work: Path, devices: str) -> dict[str, pd.DataFrame]:
+def measure_curve(setup: CurveSetup, work: Path, devices: Devices) -> dict[str, pd.DataFrame]:
     """The curve, and the n that the similarity rule picks with each seed."""
     model = setup.classifier()
-    depth = model._state.learner.backbone.depth
+    depth = handle_of(model).state.learner.backbone.depth
     base = pick(load_dataset(setup.base_data).train, setup.base_per_class)
     model.learn(base, task="base", shared_layers=depth)
     images = load_dataset(setup.data).train

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ class Job:
     cores: int
 
 
-def compete(answer: Callable[[Job], list[int]]) -> None:
+def compete(answer: Callable[[Job], Sequence[object]]) -> None:
     """Read the job that the first argument names, and write the result to the second."""
     job = Job(**json.loads(Path(sys.argv[1]).read_bytes()))
     start = time.perf_counter()

@@ -6,7 +6,7 @@ from PIL import Image
 from torchvision import transforms
 from transformers import Dinov2Model
 
-BATCH = 4  # the quickest of 1 to 32 on the machine of docs/results.md
+BATCH = 4  # the quickest of 1 to 32 on the machine of docs/results/index.md
 _PREPARE = transforms.Compose(
     [
         transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC),

@@ -7,7 +7,7 @@ from job import Job, compete
 from bayesgate import Classifier
 
 
-def answer(job: Job) -> list[int]:
+def answer(job: Job) -> list[object]:
     model = Classifier(fast="--fast" in sys.argv)
     for task in job.tasks:
         model.learn([path for path, _ in task], [label for _, label in task])
