@@ -216,10 +216,10 @@ class Classifier:
 
 def handle_of(model: Classifier) -> Handle:
     """The way in for the package's other layers, which keeps it off the public class."""
-    return model._handle
+    return model._handle  # noqa: SLF001
 
 
 def classifier_on(inside: State | Handle) -> Classifier:
     model = Classifier.__new__(Classifier)
-    model._handle = inside if isinstance(inside, Handle) else Handle(inside)
+    model._handle = inside if isinstance(inside, Handle) else Handle(inside)  # noqa: SLF001
     return model
