@@ -1,0 +1,75 @@
+"""Images without labels, and what can be known of them before any model is asked."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import stats
+
+from bayesgate.curation.neighbours import nearest, principal_points
+from bayesgate.data.fingerprints import linked, near_pairs
+from bayesgate.learner import Scores
+from bayesgate.vectors import unit_length
+
+NEIGHBOURS = 10
+_DIMENSIONS = 128
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A set of copies counts once, as its first row: `points` and `neighbours` are of those."""
+
+    embedded: np.ndarray  # (images, features) float32
+    original: np.ndarray  # (images,) the first row of each image's set of copies
+    distinct: np.ndarray  # the rows that are their own original
+    points: np.ndarray  # (distinct, dimensions), of unit length
+    neighbours: np.ndarray  # (distinct, NEIGHBOURS) positions in `distinct`, its own first
+
+    @classmethod
+    def of(
+        cls,
+        embedded: np.ndarray,
+        fingerprints: np.ndarray | None = None,
+        *,
+        original: np.ndarray | None = None,
+    ) -> Self:
+        """Give `original` where the copies are known; `fingerprints` alone can only guess them."""
+        embedded = embedded.astype("float32", copy=False)
+        rows = np.arange(len(embedded))
+        if original is None:
+            original = rows if fingerprints is None else linked(len(rows), near_pairs(fingerprints))
+        distinct = np.flatnonzero(original == rows)
+        if not len(distinct):
+            return cls(embedded, original, distinct, embedded, np.empty((0, 1), int))
+        points = unit_length(principal_points(embedded, _DIMENSIONS)[0][distinct])
+        return cls(embedded, original, distinct, points, nearest(points, NEIGHBOURS))
+
+    def open_points(self, known: np.ndarray | None) -> np.ndarray:
+        """Of each distinct image, whether neither it nor a copy of it is `known`."""
+        if known is None:
+            return np.ones(len(self.distinct), bool)
+        return ~np.isin(self.distinct, self.original[np.asarray(known, bool)])
+
+    def doubt(self, scores: Scores) -> np.ndarray:
+        """Of each distinct image, the share of the pool that the model is surer of."""
+        return shares_below(-scores.probabilities.max(axis=1)[self.distinct])
+
+    def strangeness(self, scores: Scores) -> np.ndarray:
+        """Of each distinct image, from 0 to 1: how little it is like any learned class.
+
+        Novelty misses a new class that lies between old ones, and doubt one that lies beyond them.
+        """
+        if scores.novelty is None:
+            return self.doubt(scores)
+        novelty = shares_below(scores.novelty[self.distinct])
+        if scores.probabilities.shape[1] == 1:
+            return novelty
+        return (self.doubt(scores) + novelty) / 2
+
+    def around(self, values: np.ndarray) -> np.ndarray:
+        """The mean over each distinct image's neighbourhood."""
+        return values[self.neighbours].mean(axis=1)
+
+
+def shares_below(values: np.ndarray) -> np.ndarray:
+    return (stats.rankdata(values) - 0.5) / len(values)
