@@ -1,6 +1,10 @@
 import os
 from pathlib import Path
 
+# Each core has a test process, and BLAS threads that wait for a busy core spin on another.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import numpy as np
 import pytest
 from hypothesis import settings
