@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,7 +11,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayesgate.evaluation.intervals import interval
 from bayesgate.evaluation.metrics import expected_calibration_error
+from bayesgate.storage.knowledge import sorted_labels
 from bayesgate.types import Label
 
 
@@ -31,9 +33,15 @@ class ScoredTable:
     task: np.ndarray
     confidence: np.ndarray
     unknown: np.ndarray
+    group: np.ndarray  # without groups, each image is its own
 
     @classmethod
-    def of_rows(cls, rows: Sequence[Mapping[str, object]], truth: Sequence[Label]) -> Self:
+    def of_rows(
+        cls,
+        rows: Sequence[Mapping[str, object]],
+        truth: Sequence[Label],
+        groups: Sequence[str] | None = None,
+    ) -> Self:
         """From the rows of `predict_iter`."""
         if len(rows) != len(truth):
             raise ValueError(f"{len(rows)} answers do not match {len(truth)} true labels")
@@ -43,6 +51,7 @@ class ScoredTable:
             task=_objects(row["task"] for row in rows),
             confidence=np.array([row["confidence"] for row in rows], float),
             unknown=np.array([row["unknown"] for row in rows], float),
+            group=np.arange(len(rows)) if groups is None else _objects(groups),
         )
 
     @classmethod
@@ -56,6 +65,7 @@ class ScoredTable:
             task=np.full(len(scores), None),
             confidence=scores.max(axis=1),
             unknown=np.full(len(scores), np.nan),
+            group=np.arange(len(scores)),
         )
 
     def __len__(self) -> int:
@@ -76,6 +86,12 @@ class ScoredTable:
     def of_classes(self, classes: Iterable[Label]) -> Self:
         return self.where(self.among(classes))
 
+    def by_class(self) -> dict[Label, Self]:
+        rows = defaultdict(list)
+        for row, label in enumerate(self.truth):
+            rows[label].append(row)
+        return {label: self.where(np.array(rows[label])) for label in sorted_labels(rows)}
+
     @cached_property
     def correct(self) -> np.ndarray:
         return np.asarray(self.label == self.truth, bool)
@@ -88,6 +104,21 @@ class ScoredTable:
     def accuracy(self) -> float:
         """NaN without images, like the other shares."""
         return _mean(self.correct)
+
+    @property
+    def accuracy_interval(self) -> list[float] | None:
+        return interval(self.correct, self.group)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that have images."""
+        images, right = self.tally
+        return _mean(np.array([right[label] / count for label, count in images.items()]))
+
+    @property
+    def balanced_accuracy_interval(self) -> list[float] | None:
+        weights = np.array([1 / self.tally.images[label] for label in self.truth])
+        return interval(self.correct, self.group, weights)
 
     def routed(self, classes_of: Mapping[str, Collection[Label]]) -> np.ndarray:
         """Which answers name a task that has the image's class."""
