@@ -1,6 +1,9 @@
 """The command `evaluate`."""
 
+from __future__ import annotations
+
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +15,11 @@ from bayesgate.cli.common import (
     report_option,
     set_option,
 )
-from bayesgate.cli.output import print_json, print_table
+from bayesgate.cli.data_flags import data_flags
+from bayesgate.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from bayesgate.evaluation.scoring import Accuracy, Evaluation
 
 
 @click.command()
@@ -22,6 +29,7 @@ from bayesgate.cli.output import print_json, print_table
 @report_option
 @set_option
 @cache_option
+@data_flags
 def evaluate(
     model: str, data: tuple[str, ...], style: str, options: dict[str, str], **flags: Flag
 ) -> None:
@@ -32,9 +40,35 @@ def evaluate(
     if style == "json":
         print_json(result)
     else:
-        figures = ["images", "accuracy", "task_accuracy", "ece", "unknown"]
-        print_table(figures, [[dict(result)[name] for name in figures]])
-        click.echo()
-        print_table(["task", "images", "accuracy"], (list(t.values()) for t in result["tasks"]))
+        _print_tables(result)
     if result["errors"]:
         sys.exit(SOME_IMAGES_FAILED)
+
+
+def _print_tables(result: Evaluation) -> None:
+    accuracy = ["images", "accuracy", "95% interval"]
+    others = ["balanced_accuracy", "task_accuracy", "ece", "unknown"]
+    print_table([*accuracy, *others], [[*_cells(result), *(dict(result)[n] for n in others)]])
+    if result["already_learned"] and (rest := result["without_already_learned"]):
+        click.echo()
+        print_table(
+            ["already_learned", "other images", *accuracy[1:], "balanced_accuracy"],
+            [[result["already_learned"], *_cells(rest), rest["balanced_accuracy"]]],
+        )
+    click.echo()
+    print_table(["task", *accuracy], ([task["name"], *_cells(task)] for task in result["tasks"]))
+    if result["classes"]:
+        click.echo()
+        print_table(
+            ["class", "images", "recall", "95% interval", "precision"],
+            ([each["label"], *_cells(each), each["precision"]] for each in result["classes"]),
+        )
+    if (groups := result["groups"]) is not None:
+        say(f"The intervals are by group, of which there are {groups}; one group gives none.")
+    if result["already_learned"] is None:
+        say("The model has no ledger, so it cannot tell whether it has learned these images.")
+
+
+def _cells(figures: Accuracy) -> list[object]:
+    ends = figures["accuracy_interval"]
+    return [figures["images"], figures["accuracy"], ends and "{:.3f} to {:.3f}".format(*ends)]

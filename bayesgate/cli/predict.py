@@ -15,6 +15,7 @@ from bayesgate.cli.common import (
     report_option,
     set_option,
 )
+from bayesgate.cli.data_flags import pop_source_keywords, source_flags
 from bayesgate.cli.output import print_rows, say
 
 
@@ -37,12 +38,16 @@ from bayesgate.cli.output import print_rows, say
     metavar="SHARE",
     help="Add a set of labels that holds the true one this often. Needs calibrate.",
 )
+@click.option(
+    "--each-class", is_flag=True, help="Hold that coverage for every class, and not on average."
+)
 @set_option
 @click.option(
     "--cache/--no-cache",
     default=None,
     help="Also write the feature cache, or do not even read it.",
 )
+@source_flags
 def predict(
     model: str,
     images: tuple[str, ...],
@@ -55,12 +60,14 @@ def predict(
     """Say what each image shows, and how far to trust the answer."""
     if not images and paths_from is None:
         raise click.UsageError("give images or folders, or --paths-from")
-    from bayesgate.data.sources import iter_images
+    from bayesgate.model.classifier import handle_of
     from bayesgate.model.stored import load
 
     classifier = load(model, options=options)
     listed = (os.fsdecode(line.rstrip(b"\r\n")) for line in paths_from or () if line.strip())
-    sources: Iterable[object] = iter_images(itertools.chain(images, listed))
+    sources: Iterable[object] = handle_of(classifier).state.sources(
+        itertools.chain(images, listed), **pop_source_keywords(flags)
+    )
     if report or paths_from is None:
         sources = list(sources)  # so that the progress bar knows the time left
     if report:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesgate.evaluation.confusion import Confusion, confusion
 from bayesgate.evaluation.metrics import Reliability, accuracy_after_referral, reliability
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.types import Label
@@ -17,6 +18,7 @@ MAX_PAIRS = 15
 MAX_ROWS = 1_000  # In each table.
 _REFERRAL_POINTS = 200
 _REFERRAL_MARKS = (0.05, 0.1, 0.2, 0.5)
+_THRESHOLD_DECIMALS = 3
 
 
 class Listing(NamedTuple):
@@ -47,6 +49,7 @@ class Scored:
     accuracy: float
     calibration_error: float
     confused: Listing
+    confusion: Confusion
     referral_curve: list[Referral]
     referral_marks: list[Referral]
 
@@ -160,9 +163,21 @@ def _score(known: ScoredTable, pairs: pd.DataFrame) -> Scored:
         accuracy=known.accuracy,
         calibration_error=known.calibration_error,
         confused=_listing(pairs, MAX_PAIRS),
+        confusion=confusion(known),
         referral_curve=referrals(np.linspace(0, 1, _REFERRAL_POINTS, endpoint=False)),
-        referral_marks=referrals(_REFERRAL_MARKS),
+        referral_marks=_at_round_thresholds(known, referrals(_REFERRAL_MARKS)),
     )
+
+
+def _at_round_thresholds(known: ScoredTable, marks: Sequence[Referral]) -> list[Referral]:
+    """The figures are those of the threshold as it is printed."""
+    rounded = []
+    for threshold in sorted({round(mark.threshold, _THRESHOLD_DECIMALS) for mark in marks}):
+        threshold = min(threshold, 1 - 10**-_THRESHOLD_DECIMALS)
+        kept = known.where(known.confidence >= threshold)
+        if 0 < len(kept) < len(known):
+            rounded.append(Referral(1 - len(kept) / len(known), kept.accuracy, threshold))
+    return list(dict.fromkeys(rounded))
 
 
 def _galleries(answered: pd.DataFrame, wrong: pd.DataFrame | None) -> list[Gallery]:

@@ -12,6 +12,7 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
+from bayesgate.data.reading import DEFAULT, Reading
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import BayesGateError, ImageError
 from bayesgate.types import PathLike
@@ -48,10 +49,10 @@ def write_page(path: PathLike, page: str) -> None:
         raise BayesGateError(f"cannot write the report {file}: {error.strerror}") from error
 
 
-def thumbnails(sources: Sequence[ImageSource]) -> list[str | None]:
+def thumbnails(sources: Sequence[ImageSource], reading: Reading = DEFAULT) -> list[str | None]:
     """A data address for each image, or None where it can no longer be read."""
     with ThreadPoolExecutor(_DECODING_THREADS) as pool:
-        return list(pool.map(_thumbnail, sources))
+        return list(pool.map(lambda source: _thumbnail(source, reading), sources))
 
 
 def inlined(image: Image.Image) -> str:
@@ -62,9 +63,9 @@ def inlined(image: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
 
 
-def _thumbnail(source: ImageSource) -> str | None:
+def _thumbnail(source: ImageSource, reading: Reading) -> str | None:
     try:
-        return inlined(source.open())
+        return inlined(source.open(reading))
     except ImageError:
         return None
 

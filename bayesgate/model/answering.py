@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,16 +22,22 @@ _CHUNK_SECONDS = 2.0
 
 
 def row_maker(
-    state: State, task: str | None, top_k: int = 1, coverage: float | None = None
+    state: State,
+    task: str | None,
+    top_k: int = 1,
+    coverage: float | None = None,
+    each_class: bool = False,
 ) -> RowMaker:
     if top_k < 1:
         raise OptionError(f"top_k must be at least 1, got {top_k}")
-    return RowMaker(
-        state.knowledge,
-        None if task is None else state.knowledge.task(task_name(task)),
-        top_k,
-        None if coverage is None else state.set_floor(coverage),
-    )
+    if each_class and coverage is None:
+        raise OptionError("--each-class needs a --coverage, such as 0.95")
+    given = None if task is None else state.knowledge.task(task_name(task))
+    maker = RowMaker(state.knowledge, given, top_k)
+    if coverage is None:
+        return maker
+    floors = state.conformal_scores.floors(coverage, maker.candidates, each_class)
+    return replace(maker, set_floors=floors)
 
 
 def rows_of(
@@ -44,10 +51,14 @@ def rows_of(
 def probabilities_of(
     state: State, sources: list[ImageSource], task: Task | None, cache: bool | None
 ) -> np.ndarray:
+    return joined_probabilities(state, answer(state, sources, feature_cache(cache), task))
+
+
+def joined_probabilities(state: State, answers: Iterable[Answered]) -> np.ndarray:
     """(images, classes). A bad image is an error."""
     parts = [np.empty((0, len(state.knowledge.classes)))]
-    for answered in answer(state, sources, feature_cache(cache), task):
-        for source, error in zip(answered.sources, answered.errors, strict=True):
+    for answered in answers:
+        for source, error in zip(answered.images.sources, answered.images.errors, strict=True):
             if error:
                 raise ImageError(f"cannot read {source.path or 'an image'}: {error}")
         parts += [answered.scores.probabilities] if answered.scores else []
@@ -59,13 +70,17 @@ def answer(
     sources: Iterable[ImageSource],
     cache: FeatureCache | None,
     task: Task | None = None,
+    facts: bool = False,
 ) -> Iterator[Answered]:
-    """Score `sources` in chunks, which grow while they are quick, decoding one chunk ahead."""
+    """Score `sources` in chunks, which grow while they are quick, decoding one chunk ahead.
+
+    Say `facts` if their fingerprints will be asked for.
+    """
     predictor, remaining = state.predictor, iter(sources)
     size = _FIRST_CHUNK
 
     def load(chunk: list[ImageSource]) -> LoadedImages:
-        return state.images(chunk, cache).load(predictor.features, predictor.pixels)
+        return state.images(chunk, cache).load(predictor.features, predictor.pixels, facts)
 
     chunks = iter(lambda: list(itertools.islice(remaining, size)), [])
     with progress_bar("predicting", len(sources) if isinstance(sources, list) else None) as bar:
@@ -77,4 +92,4 @@ def answer(
             if time.monotonic() - start < _CHUNK_SECONDS:
                 size = min(2 * len(images), _LARGEST_CHUNK)
             bar.update(len(images))
-            yield Answered(images.sources, errors, scores)
+            yield Answered(images, scores)

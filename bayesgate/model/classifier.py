@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
-from bayesgate.data.sources import iter_images
+from bayesgate.data.keywords import DataKeywords, SourceKeywords
 from bayesgate.distributed.devices import use_devices
 from bayesgate.evaluation.scoring import Evaluation
 from bayesgate.methods.registry import DEFAULT_METHOD
 from bayesgate.model import measuring
 from bayesgate.model.answering import probabilities_of, row_maker, rows_of
+from bayesgate.model.calibrating import CalibrationSummary, calibrated
 from bayesgate.model.design import new_model
+from bayesgate.model.examined import read_all
 from bayesgate.model.handle import Handle
 from bayesgate.model.learning import begin_task, forget_task, summarise
 from bayesgate.model.rows import Prediction, as_table
@@ -119,25 +121,28 @@ class Classifier:
         task: str | None = None,
         top_k: int = 1,
         coverage: float | None = None,
+        each_class: bool = False,
         cache: bool | None = None,
         report: PathLike | None = None,
+        **keywords: Unpack[SourceKeywords],
     ) -> pd.DataFrame:
         """A row for each image, in input order. An unreadable image has only its `error` filled.
 
         `task` limits the answer to that task's classes, `top_k` adds the runners-up, and `coverage`
-        adds a `label_set` (see `calibrate`). The feature cache is read unless `cache` is False, and
-        written only when it is True.
+        adds a `label_set` (see `calibrate`), which with `each_class` holds it for every class. The
+        feature cache is read unless `cache` is False, and written only when it is True.
         """
         state = self._state
         if report is not None:
             check_output(report, "page")
-        maker = row_maker(state, task, top_k, coverage)
-        sources = list(iter_images(images))
+        maker = row_maker(state, task, top_k, coverage, each_class)
+        sources = list(state.sources(images, **keywords))
         table = as_table(rows_of(state, maker, sources, cache), maker.columns)
         if report is not None:
             from bayesgate.evaluation.report import write_report  # slow to import
 
-            write_report(report, table, sources, None, state.knowledge.owners)
+            owners, title = state.knowledge.owners, self._handle.title
+            write_report(report, table, sources, None, owners, model=title, reading=state.reading)
         return table
 
     def predict_iter(
@@ -147,19 +152,27 @@ class Classifier:
         task: str | None = None,
         top_k: int = 1,
         coverage: float | None = None,
+        each_class: bool = False,
         cache: bool | None = None,
+        **keywords: Unpack[SourceKeywords],
     ) -> Iterator[Prediction]:
         """The rows of `predict` as dictionaries, as they are ready and in constant memory."""
         state = self._state
-        return rows_of(state, row_maker(state, task, top_k, coverage), iter_images(images), cache)
+        maker = row_maker(state, task, top_k, coverage, each_class)
+        return rows_of(state, maker, state.sources(images, **keywords), cache)
 
     def predict_proba(
-        self, images: ImageInput, *, task: str | None = None, cache: bool | None = None
+        self,
+        images: ImageInput,
+        *,
+        task: str | None = None,
+        cache: bool | None = None,
+        **keywords: Unpack[SourceKeywords],
     ) -> np.ndarray:
         """Probabilities (images, classes) in the order of `classes_`. A bad image is an error."""
         state = self._state
         given = row_maker(state, task).task
-        return probabilities_of(state, list(iter_images(images)), given, cache)
+        return probabilities_of(state, list(state.sources(images, **keywords)), given, cache)
 
     def evaluate(
         self,
@@ -168,20 +181,33 @@ class Classifier:
         *,
         cache: bool = True,
         report: PathLike | None = None,
+        **keywords: Unpack[DataKeywords],
     ) -> Evaluation:
-        """Accuracy, task accuracy and calibration on labelled data, or on a list of folders."""
+        """Accuracy with its interval, and other figures, on labelled data or a list of folders.
+
+        Images that the model has learned, and their copies, are counted in `already_learned`.
+        """
         if report is not None:
             check_output(report, "page")
-        return measuring.evaluate(self._state, data, labels, cache, report)
+        return measuring.evaluate(self._handle, data, labels, cache, report, **keywords)
 
     def calibrate(
-        self, data: LabelledInput, labels: Labels | None = None, *, cache: bool = True
-    ) -> None:
+        self,
+        data: LabelledInput,
+        labels: Labels | None = None,
+        *,
+        cache: bool = True,
+        **keywords: Unpack[DataKeywords],
+    ) -> CalibrationSummary:
         """Enable `predict(coverage=...)`, from labelled images that the model has not learned.
 
-        The calibration expires when a task is learned or forgotten.
+        `data` may be a list of folders, and should hold every class. Learned images and their
+        copies are left out. The calibration expires when the model is changed.
         """
-        self._handle.state = measuring.calibrated(self._state, data, labels, cache)
+        state = self._state
+        labelled = read_all(state, data, labels, **keywords)
+        self._handle.state, summary = calibrated(state, labelled, cache)
+        return summary
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the model folder in one atomic step.

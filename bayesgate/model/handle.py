@@ -27,6 +27,13 @@ class Handle:
             blob.verify()
         return cls(State.restore(snapshot, options), {folder.path: snapshot.manifest})
 
+    @property
+    def title(self) -> str:
+        """For a page: the name of the model's folder, if it has one, and what the model is."""
+        settings = self.state.settings
+        kind = f"{settings.method} on {settings.backbone.name}"
+        return f"{list(self.saved)[-1].name} ({kind})" if self.saved else kind
+
     def save(self, path: PathLike, overwrite: bool) -> None:
         folder, snapshot = ModelFolder(path), self.state.snapshot
         if is_chief():

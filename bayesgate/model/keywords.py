@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from bayesgate.data.keywords import SourceKeywords
 from bayesgate.types import Devices, OptionValues, PathLike
 
 
@@ -28,12 +29,13 @@ class LearnKeywords(TypedDict, total=False):
     devices: Devices
 
 
-class StreamKeywords(TypedDict, total=False):
+class StreamKeywords(SourceKeywords, total=False):
     """Of `Classifier.predict_iter`."""
 
     task: str | None
     top_k: int
     coverage: float | None
+    each_class: bool
     cache: bool | None
 
 

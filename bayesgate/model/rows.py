@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
 
 import numpy as np
 
-from bayesgate.data.sources import ImageSource
-from bayesgate.errors import ImageError
+from bayesgate.features.images import LoadedImages
 from bayesgate.learner import Scores
 from bayesgate.storage.knowledge import Knowledge, Task
 from bayesgate.types import Label
@@ -40,62 +39,58 @@ class Prediction(TypedDict):
 class Answered:
     """Some images, and the scores of those among them that have no error."""
 
-    sources: Sequence[ImageSource]
-    errors: Sequence[ImageError | None]
+    images: LoadedImages
     scores: Scores | None
 
 
 @dataclass(frozen=True)
 class RowMaker:
-    """`set_floor` is the probability from which a class belongs to the prediction set."""
+    """`set_floors` has, for each candidate, the probability from which it is in the set."""
 
     knowledge: Knowledge
     task: Task | None = None
     top_k: int = 1
-    set_floor: float | None = None
+    set_floors: np.ndarray | None = None
 
     @property
     def columns(self) -> list[str]:
-        ranks = range(2, min(self.top_k, len(self._candidates)) + 1)
+        ranks = range(2, min(self.top_k, len(self.candidates)) + 1)
         runners_up = [f"{name}_{rank}" for rank in ranks for name in ("label", "confidence")]
-        return [*COLUMNS, *runners_up, *["label_set"] * (self.set_floor is not None)]
+        return [*COLUMNS, *runners_up, *["label_set"] * (self.set_floors is not None)]
 
     @property
-    def _candidates(self) -> Sequence[Label]:
+    def candidates(self) -> Sequence[Label]:
         return self.task.classes if self.task else self.knowledge.classes
 
     def rows(self, answered: Answered) -> Iterator[Prediction]:
         empty = dict.fromkeys(self.columns)
         answers = self._answers(answered.scores) if answered.scores else iter(())
-        for source, error in zip(answered.sources, answered.errors, strict=True):
+        for source, error in zip(answered.images.sources, answered.images.errors, strict=True):
             filled = {"error": str(error)} if error else next(answers)
             yield cast(Prediction, {**empty, "path": source.path, **filled})
 
     def _answers(self, scores: Scores) -> Iterator[dict[str, object]]:
-        labels = self._candidates
+        labels = self.candidates
         figures = {
             name: values.tolist() for name in FIGURES if (values := vars(scores)[name]) is not None
         }
         probabilities = scores.probabilities[:, self.knowledge.columns(labels)]
         for index, shares in enumerate(probabilities):
-            best, *others = ranked = np.argsort(-shares, kind="stable")[: self._kept(shares)]
+            ranked = np.argsort(-shares, kind="stable")
+            best, *others = ranked[: self.top_k]
             row: dict[str, object] = {
                 "label": labels[best],
                 "task": self.task.name if self.task else self.knowledge.owners[labels[best]],
                 "confidence": float(shares[best]),
                 **{name: values[index] for name, values in figures.items()},
             }
-            for rank, column in enumerate(others[: self.top_k - 1], start=2):
+            for rank, column in enumerate(others, start=2):
                 row[f"label_{rank}"] = labels[column]
                 row[f"confidence_{rank}"] = float(shares[column])
-            if self.set_floor is not None:
-                members = [column for column in ranked[1:] if shares[column] >= self.set_floor]
+            if self.set_floors is not None:
+                members = ranked[1:][(shares >= self.set_floors)[ranked[1:]]]
                 row["label_set"] = [labels[column] for column in (best, *members)]
             yield row
-
-    def _kept(self, shares: np.ndarray) -> int:
-        in_set = 0 if self.set_floor is None else int((shares >= self.set_floor).sum())
-        return max(self.top_k, in_set)
 
 
 def as_table(rows: Iterable[Prediction], columns: Sequence[str]) -> "pd.DataFrame":

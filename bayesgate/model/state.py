@@ -14,7 +14,7 @@ from bayesgate.data.labelled import LabelledImages, read_labelled
 from bayesgate.data.reading import FORMAT_1, Reading
 from bayesgate.data.sources import ImageSource, iter_images
 from bayesgate.errors import ModelError
-from bayesgate.evaluation.conformal import set_floor
+from bayesgate.evaluation.conformal import ConformalScores, as_arrays
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import Images
 from bayesgate.learner import Learned, Learner, Predictor
@@ -123,19 +123,21 @@ class State:
         snapshot = self.snapshot.changed(settings=self.settings.model_copy(update=exact))
         return State.restore(snapshot, self.learner.options.model_dump(mode="json"))
 
-    def with_calibration(self, true_class_probabilities: np.ndarray) -> State:
-        blob = Blob.of_arrays({"probabilities": np.sort(true_class_probabilities)})
+    def with_calibration(self, true_class_probabilities: np.ndarray, columns: np.ndarray) -> State:
+        blob = Blob.of_arrays(as_arrays(true_class_probabilities, columns))
         record = Calibration(tasks_digest=self.snapshot.manifest.tasks_digest(), file=blob.digest)
         return State(self.snapshot.changed([blob], calibration=record), self.learner)
 
-    def set_floor(self, coverage: float) -> float:
+    @property
+    def conformal_scores(self) -> ConformalScores:
         calibration = self.snapshot.manifest.calibration
         if calibration is None:
             raise ModelError(
                 "prediction sets need a calibration, which expires whenever the tasks change: "
                 "run calibrate on labelled images that the model has not learned"
             )
-        return set_floor(self.snapshot.blobs[calibration.file].read()["probabilities"], coverage)
+        arrays = self.snapshot.blobs[calibration.file].read()
+        return ConformalScores.of_arrays(arrays, self.knowledge.classes)
 
 
 def feature_cache(use: bool | None) -> FeatureCache | None:

@@ -1,0 +1,57 @@
+"""Labelled images on their way to `evaluate` or `calibrate`: which of them has the model seen?"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from bayesgate.data.keywords import DataKeywords
+from bayesgate.data.labelled import LabelledImages
+from bayesgate.evaluation.scoring import Familiar
+from bayesgate.model.answering import answer
+from bayesgate.model.rows import Answered
+from bayesgate.model.state import State, feature_cache
+from bayesgate.types import LabelledInput, Labels
+
+_NO_GROUP = "\0"  # as the readers begin the name of an image's own group
+
+
+def read_all(
+    state: State, data: LabelledInput, labels: "Labels | None", **keywords: Unpack[DataKeywords]
+) -> LabelledImages:
+    """With the model's own labels. `data` may also be a list of folders and tables."""
+    several = list(data) if labels is None and isinstance(data, list | tuple) else []
+    if several and all(isinstance(part, str | os.PathLike) for part in several):
+        parts = [state.labelled(part, **keywords) for part in several]
+    else:
+        parts = [state.labelled(data, labels, **keywords)]
+    truth = state.knowledge.as_known(label for part in parts for label in part.labels)
+    joined = LabelledImages([source for part in parts for source in part.sources], truth)
+    if all(part.groups is None for part in parts):
+        return joined
+    names = [group for part in parts for group in part.groups or [_NO_GROUP] * len(part)]
+    groups = [f"{_NO_GROUP}{row}" if g.startswith(_NO_GROUP) else g for row, g in enumerate(names)]
+    return replace(joined, groups=groups)
+
+
+class Examination:
+    """Answers the images, and notes in the same pass what the ledger is asked about."""
+
+    def __init__(self, state: State, data: LabelledImages, cache: bool) -> None:
+        self._state, self._data, self._cache = state, data, feature_cache(cache)
+        self._recorded = False
+        self._fingerprints: list[np.ndarray] = []
+        self.digests: list[str | None] = []
+
+    def answers(self) -> Iterator[Answered]:
+        for answered in answer(self._state, self._data.sources, self._cache, facts=self._recorded):
+            self.digests += answered.images.digests()
+            if self._recorded:
+                self._fingerprints.append(answered.images.fingerprints())
+            yield answered
+
+    def familiar(self) -> Familiar | None:
+        """After `answers`. None where no task has a ledger."""
+        return None
