@@ -15,6 +15,10 @@ class ImageError(DataError):
     """One image cannot be read."""
 
 
+class ShortageError(BayesGateError):
+    """The machine ran out of memory or file handles, through no fault of the data."""
+
+
 class OptionError(BayesGateError, ValueError):
     """A setting is unknown, out of range, or contradicts the model."""
 

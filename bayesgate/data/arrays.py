@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesgate.data.foreign import TensorFlowDataset
 from bayesgate.data.pixels import check_size, check_values
+from bayesgate.data.reading import Reading
 from bayesgate.errors import DataError
 from bayesgate.types import Tensor
 
@@ -14,15 +15,27 @@ _CHANNELS = (1, 3, 4)
 _INFINITE_CARDINALITY = -1
 
 
-def as_batch(array: np.ndarray, count: int | None = None) -> np.ndarray:
+def as_batch(array: np.ndarray, reading: Reading, count: int | None = None) -> np.ndarray:
     """A checked view, (images, height, width, channels), of one image or a batch.
 
     `count` is the number of images, where labels tell it.
     """
-    batch = _with_four_axes(array, count)
+    has_bands = reading.channels is not None and array.ndim in (3, 4)
+    batch = _with_bands(array, count) if has_bands else _with_four_axes(array, count)
     if len(batch):
         check_size(batch.shape[2], batch.shape[1])
-        check_values(batch)
+        if reading.is_plain or array.dtype.kind not in "buif":
+            check_values(batch)  # A slip in a caller's own scaling is likelier than a new unit.
+    return batch
+
+
+def _with_bands(array: np.ndarray, count: int | None) -> np.ndarray:
+    batch = array if array.ndim == 4 else array[None] if count in (None, 1) else array[..., None]
+    if batch.shape[1] < min(batch.shape[2:]) and batch.shape[3] not in _CHANNELS:
+        raise DataError(
+            f"an array of shape {array.shape} seems to have channels first; "
+            "move them last with np.moveaxis(array, -3, -1)"
+        )
     return batch
 
 
@@ -50,7 +63,8 @@ def _with_four_axes(array: np.ndarray, count: int | None) -> np.ndarray:
         )
     raise DataError(
         f"an array of shape {shape} is no image: expected (height, width) or "
-        "(height, width, 1, 3 or 4 channels), with or without a leading batch axis"
+        "(height, width, 1, 3 or 4 channels), with or without a leading batch axis; "
+        "other bands need a model made with channels="
     )
 
 

@@ -1,60 +1,96 @@
-"""Finding the images in a folder, and the classes in a folder of class folders."""
+"""Finding the images in a folder or archive, and the classes among its folders."""
 
-import os
-import unicodedata
-from collections.abc import Iterator
+import fnmatch
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 
-from bayesgate.data.decoding import FORMAT_NAMES, has_image_header
-from bayesgate.errors import DataError, warn
+from bayesgate.data.decoding import has_image_header
+from bayesgate.data.entries import DiskEntry, Entry, ZipEntry
+from bayesgate.data.image_source import IMAGE_SUFFIXES, ImageSource
+from bayesgate.data.photos import FORMAT_NAMES
+from bayesgate.errors import DataError, ImageError, warn
 
-_IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
-    *(".avif", ".heic", ".heif", ".hif", ".svs", ".ndpi"),
-)
 # These pass for TIFF, but their first frame is a small preview.
 _CAMERA_RAW_SUFFIXES = (".arw", ".cr2", ".dng", ".nef", ".orf", ".pef", ".rw2", ".srw")
 _NOTE_SUFFIXES = (".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".xmp", ".aae")
-_JUNK = {
-    *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),
-    *("__macosx", "icon\r", "@eadir", "lost+found", "__pycache__"),
-}
+_OVERVIEW_SUFFIX = ".ovr"  # GDAL's pyramid levels of the file beside it
 _TRAINING_SPLITS = {"train", "training"}
 _OTHER_SPLITS = {"test", "testing", "val", "valid", "validation"}
 
 
-def images_in(folder: str) -> Iterator[str]:
+def images_in(folder: Entry, exclude: Sequence[str] = ()) -> Iterator[ImageSource]:
     """Every image at any depth, by name, one folder's listing in memory at a time."""
-    walk = _Walk(folder)
+    walk = Walk(folder, exclude)
     found = False
-    for path in walk.images(folder):
+    for source in walk.images(folder):
         found = True
-        yield path
+        yield source
     if not found:
-        raise DataError(f"{folder} holds no images ({FORMAT_NAMES})")
+        raise DataError(f"{folder.path} holds no images ({FORMAT_NAMES}){walk.but_excluded}")
     walk.warn_of_other_files()
 
 
-def images_by_class(root: str) -> dict[str, list[str]]:
+def class_root(root: Entry, exclude: Sequence[str] = ()) -> Entry:
+    """Archives are usually made of the folder that holds the classes, and not of those."""
+    walk = Walk(root, exclude)
+    while isinstance(root, ZipEntry):
+        folders, loose = walk.folders_and_images(root)
+        if len(folders) != 1 or loose:
+            break
+        inner, beside = walk.folders_and_images(folders[0])
+        if len(inner) <= bool(beside):
+            break
+        root = folders[0]
+    return root
+
+
+def images_by_class(root: Entry, exclude: Sequence[str] = ()) -> dict[str, list[ImageSource]]:
     """The images of each class folder, under the folder's name."""
-    walk = _Walk(root)
-    entries = _entries(root)
-    folders = [entry for entry in entries if _is_folder(entry) and not walk.leads_back(entry)]
-    loose = [entry.name for entry in entries if not _is_folder(entry) and _is_image(entry)]
-    _check_layout(root, folders, loose)
-    walk.visited.update(Path(folder).resolve() for folder in folders)
-    classes = {folder.name: list(walk.images(folder.path)) for folder in folders}
-    if empty := [name for name, paths in classes.items() if not paths]:
+    walk = Walk(root, exclude)
+    folders, loose = walk.folders_and_images(root)
+    _check_layout(root.path, folders, loose)
+    walk.visited.update(folder.identity() for folder in folders)
+    classes = {}
+    for folder in folders:
+        excluded = walk.excluded
+        if (images := list(walk.images(folder))) or walk.excluded == excluded:
+            classes[folder.name] = images
+    if empty := [name for name, images in classes.items() if not images]:
         raise DataError(
-            f"empty class in {root}: no images in {some(empty)}; add images or remove the folder"
+            f"empty class in {root.path}: no images in {some(empty)}; "
+            "add images or remove the folder"
         )
+    if not classes:
+        raise DataError(f"{root.path} holds no images{walk.but_excluded}")
     if loose:
         warn(
-            f"left out {len(loose)} image(s) that lie beside the class folders of {root} "
+            f"left out {len(loose)} image(s) that lie beside the class folders of {root.path} "
             f"({some(loose)}); move each into its class's folder"
         )
     walk.warn_of_other_files()
     return classes
+
+
+def is_excluded(patterns: Sequence[str], below: str, whole: str = "") -> bool:
+    """Whether a pattern matches a name in the path `below` the data, or a run of its names.
+
+    The `whole` path counts only for patterns with a slash, or `*mask*` would match all that lies
+    in a folder called `unmasked`.
+    """
+    if not patterns:
+        return False
+    names = below.lower().split("/")
+    runs = ["/".join(names[start:end]) for end in range(len(names) + 1) for start in range(end)]
+    for given in patterns:
+        pattern = given.lower().removeprefix("**/").removeprefix("./").rstrip("/")
+        paths = [f"/{run}" for run in runs] + [whole.lower()] if "/" in pattern else []
+        if fnmatch.filter([*runs, *paths], pattern):
+            return True
+    return False
+
+
+def below(root: str, path: str) -> str:
+    return path.removeprefix(root).lstrip("/")
 
 
 def some(names: list[str], count: int | None = None, shown: int = 5) -> str:
@@ -63,7 +99,7 @@ def some(names: list[str], count: int | None = None, shown: int = 5) -> str:
     return ", ".join(map(repr, names[:shown])) + (f" and {rest} more" if rest else "")
 
 
-def _check_layout(root: str, folders: list[os.DirEntry[str]], loose: list[str]) -> None:
+def _check_layout(root: str, folders: list[Entry], loose: list[str]) -> None:
     if not folders:
         holds = "images but no class folders" if loose else "no class folders and no images"
         raise DataError(
@@ -74,7 +110,7 @@ def _check_layout(root: str, folders: list[os.DirEntry[str]], loose: list[str]) 
     names = {folder.name.lower() for folder in splits}
     # "train" alone may well be a class, beside "bus" and "tram".
     if (names & _TRAINING_SPLITS and names & _OTHER_SPLITS) or (
-        splits == folders and any(map(_is_folder, _entries(splits[0].path)))
+        splits == folders and any(entry.is_folder for entry in splits[0].children())
     ):
         first = min(splits, key=lambda folder: folder.name.lower() not in _TRAINING_SPLITS)
         raise DataError(
@@ -83,66 +119,67 @@ def _check_layout(root: str, folders: list[os.DirEntry[str]], loose: list[str]) 
         )
 
 
-class _Walk:
+class Walk:
     """Follows symbolic links, but enters no folder twice, nor one that holds the root."""
 
-    def __init__(self, root: str) -> None:
-        self.root = root
-        real = Path(root).resolve()
-        self.above = {real, *real.parents}
+    def __init__(self, root: Entry, exclude: Sequence[str] = ()) -> None:
+        self.root, self.exclude = root, exclude
+        parents = Path(root.path).resolve().parents if isinstance(root, DiskEntry) else ()
+        self.above: set[Hashable] = {root.identity(), *parents}
         self.visited = set(self.above)
+        self.excluded = 0
         self.other_files: list[str] = []
         self.other_count = 0
 
-    def leads_back(self, folder: os.DirEntry[str]) -> bool:
-        return Path(folder).resolve() in self.above
+    @property
+    def but_excluded(self) -> str:
+        return " but those that --exclude leaves out" * bool(self.excluded)
 
-    def images(self, folder: str) -> Iterator[str]:
-        for entry in _entries(folder):
-            if _is_folder(entry):
-                real = Path(entry).resolve()
-                if real not in self.visited:
-                    self.visited.add(real)
-                    yield from self.images(entry.path)
-            elif _is_image(entry):
-                yield entry.path
-            elif not entry.name.lower().endswith(_NOTE_SUFFIXES):
+    def folders_and_images(self, folder: Entry) -> tuple[list[Entry], list[str]]:
+        entries = list(self._children(folder))
+        folders = [e for e in entries if e.is_folder and e.identity() not in self.above]
+        return folders, [e.name for e in entries if not e.is_folder and is_image(e)]
+
+    def files(self, folder: Entry) -> Iterator[Entry]:
+        for entry in self._children(folder):
+            if not entry.is_folder:
+                yield entry
+            elif (identity := entry.identity()) not in self.visited:
+                self.visited.add(identity)
+                yield from self.files(entry)
+
+    def images(self, folder: Entry) -> Iterator[ImageSource]:
+        for entry in self.files(folder):
+            if is_image(entry):
+                yield entry.source()
+            elif not entry.name.lower().endswith((*_NOTE_SUFFIXES, _OVERVIEW_SUFFIX)):
                 self.other_count += 1
                 self.other_files = [*self.other_files[:4], entry.path]
 
     def warn_of_other_files(self) -> None:
         if self.other_count:
             warn(
-                f"left out {self.other_count} file(s) in {self.root} that are not {FORMAT_NAMES}: "
-                + some(self.other_files, self.other_count)
+                f"left out {self.other_count} file(s) in {self.root.path} that are not "
+                f"{FORMAT_NAMES} images: {some(self.other_files, self.other_count)}"
             )
 
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as listing:
-            entries = [e for e in listing if e.name[0] != "." and e.name.lower() not in _JUNK]
-    except OSError as error:
-        raise DataError(f"cannot list the folder {folder}: {error.strerror}") from error
-    return sorted(entries, key=lambda entry: (unicodedata.normalize("NFC", entry.name), entry.name))
+    def _children(self, folder: Entry) -> Iterator[Entry]:
+        for entry in folder.children():
+            if is_excluded(self.exclude, below(self.root.path, entry.path), entry.path):
+                self.excluded += 1
+            else:
+                yield entry
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # A link to itself.
-        return False
-
-
-def _is_image(entry: os.DirEntry[str]) -> bool:
+def is_image(entry: Entry) -> bool:
     """A file named as an image counts even when damaged, so that it is reported."""
     name = entry.name.lower()
-    if name.endswith(_IMAGE_SUFFIXES):
+    if name.endswith(IMAGE_SUFFIXES):
         return True
+    if name.endswith((*_CAMERA_RAW_SUFFIXES, _OVERVIEW_SUFFIX)):
+        return False
     try:
-        if name.endswith(_CAMERA_RAW_SUFFIXES) or not entry.is_file():
-            return False
-        with Path(entry).open("rb") as file:
+        with entry.source().file() as file:
             return has_image_header(file)
-    except OSError:
+    except ImageError:
         return False

@@ -1,6 +1,6 @@
 """Other libraries' containers, known by what they can do, so that none has to be imported."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, SupportsInt, TypeGuard
 
 from bayesgate.types import ArrayLike
@@ -23,6 +23,14 @@ class TensorFlowDataset(Protocol):
     def cardinality(self) -> SupportsInt: ...
 
 
+class IndexedDataset(Protocol):
+    """Hugging Face's or PyTorch's. The former also gives a column by its name."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int | str, /) -> Iterable[object]: ...
+
+
 def is_array_like(value: object) -> TypeGuard[ArrayLike]:
     return _has(value, ["__array__"])
 
@@ -37,6 +45,15 @@ def is_tf_dataset(value: object) -> TypeGuard[TensorFlowDataset]:
 
 def is_data_frame(value: object) -> "TypeGuard[pd.DataFrame]":
     return _has(value, ["columns", "iloc"])
+
+
+def is_indexed_dataset(value: object) -> TypeGuard[IndexedDataset]:
+    """Lists and other plain containers are not: they can be iterated, and name no classes."""
+    if not _has(value, ["__len__", "__getitem__"]) or isinstance(value, Sequence | Mapping):
+        return False
+    if is_array_like(value):
+        return False
+    return not hasattr(value, "__iter__") or any(hasattr(value, n) for n in ("features", "classes"))
 
 
 def _has(value: object, names: Iterable[str]) -> bool:

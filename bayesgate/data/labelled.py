@@ -1,33 +1,36 @@
 """Images with their labels, from class folders, a label table, arrays or a dataset."""
 
+import itertools
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from bayesgate.data.arrays import dataset_elements, is_endless
-from bayesgate.data.folders import images_by_class
-from bayesgate.data.foreign import is_array_like, is_data_frame, is_tf_dataset
-from bayesgate.data.keywords import DataKeywords, Listing, user_path
-from bayesgate.data.labels import clean_labels
-from bayesgate.data.reading import Reading
-from bayesgate.data.sources import (
-    FileSource,
-    ImageSource,
-    frame_column,
-    is_folder,
-    iter_array,
-    iter_images,
+from bayesgate.data.datasets import (
+    Example,
+    class_namer,
+    frame_examples,
+    indexed_examples,
+    row_example,
 )
-from bayesgate.data.tables import Row, find_columns, is_table, read_rows
+from bayesgate.data.entries import Entry, entry_at
+from bayesgate.data.folders import class_root, images_by_class, some
+from bayesgate.data.foreign import is_data_frame, is_indexed_dataset, is_tf_dataset
+from bayesgate.data.groups import groups_of
+from bayesgate.data.image_source import ImageSource
+from bayesgate.data.keywords import DataKeywords, Listing, user_path
+from bayesgate.data.label_tables import labelled_rows
+from bayesgate.data.labels import clean_labels, is_missing
+from bayesgate.data.reading import Reading
+from bayesgate.data.sheets import is_table
+from bayesgate.data.sources import is_left_out, sources_of, with_sources
 from bayesgate.errors import DataError
 from bayesgate.types import Label, LabelledInput, Labels
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _NO_LABELS = (
     "the images have no labels; pass labels too, or a folder of class folders, "
@@ -74,111 +77,130 @@ def read_labelled(
     skip_unlabelled: bool = False,
     **keywords: Unpack[DataKeywords],
 ) -> LabelledImages:
-    """List the images and labels of `data`, without decoding a file."""
-    Listing.of_data(keywords, reading)
+    """List the images and labels of `data`, without decoding a file.
+
+    `reading` is that of the model which they are for.
+    """
+    listing = Listing.of_data(keywords, reading)
     if is_tf_dataset(data) and is_endless(data):
         raise DataError("the dataset repeats without end; pass it without repeat()")
     if labels is not None:
-        cleaned = clean_labels(labels)
-        labelled = LabelledImages(_sources(data, len(cleaned)), cleaned)
+        found = _from_pairs([(data, clean_labels(labels))], listing)
     elif isinstance(data, LabelledImages):
-        labelled = LabelledImages(data.sources, clean_labels(data.labels), data.groups, data.name)
+        found = replace(data, labels=clean_labels(data.labels))
     elif isinstance(data, str | os.PathLike):
-        labelled = _from_path(user_path(data))
-    elif is_data_frame(data):
-        labelled = _from_frame(data)
+        found = _from_path(user_path(data), listing, skip_unlabelled)
     else:
-        labelled = _from_pairs(dataset_elements(data) if is_tf_dataset(data) else data)
-    if not labelled.sources:
-        raise DataError("the data holds no images")
-    return labelled
+        found = _from_memory(data, listing, skip_unlabelled)
+    if not found.sources and not (skip_unlabelled and found.unlabelled):
+        raise DataError("the data holds no images" + " with a label" * bool(found.unlabelled))
+    return found
 
 
-def _sources(images: object, count: int) -> list[ImageSource]:
-    if is_array_like(images) and not is_data_frame(images):
-        return list(iter_array(np.asarray(images), count))
-    return list(iter_images(images))
-
-
-def _from_path(path: str) -> LabelledImages:
-    if is_folder(path):
-        return _from_folder(path)
-    if not os.path.lexists(path):
+def _from_path(path: str, listing: Listing, skip_unlabelled: bool) -> LabelledImages:
+    entry = entry_at(path, listing.encoding)
+    if entry is None:
         raise DataError(f"no such file or folder: {path!r}")
+    if entry.is_folder:
+        return _from_folder(entry, listing)
     if not is_table(path):
-        raise DataError(f"{path} is neither a folder of class folders nor a table (.csv, .tsv)")
-    return _from_table(path)
+        raise DataError(
+            f"{path} is neither a folder or zip archive of class folders, nor a table "
+            "(.csv, .tsv, .xlsx)"
+        )
+    rows, sources, labels, unlabelled = labelled_rows(path, listing, skip_unlabelled)
+    given = [row.group for row in rows] if any(row.group is not None for row in rows) else None
+    root = listing.image_folder or os.path.dirname(path)  # noqa: PTH120
+    groups = groups_of(sources, given, listing.group_by, root and str(Path(root)))
+    return LabelledImages(sources, labels, groups, Path(path).stem, unlabelled)
 
 
-def _from_folder(root: str) -> LabelledImages:
-    classes = images_by_class(root)
+def _from_folder(given: Entry, listing: Listing) -> LabelledImages:
+    root = class_root(given, listing.exclude)
+    classes = images_by_class(root, listing.exclude)
     names = clean_labels(list(classes))
-    folder = Path(os.path.normpath(Path(root).absolute()))  # A link keeps its own name.
+    sources = [source for images in classes.values() for source in images]
     return LabelledImages(
-        [FileSource(path) for paths in classes.values() for path in paths],
-        [name for name, paths in zip(names, classes.values(), strict=True) for _ in paths],
-        name=(folder.parent.name if folder.name.lower() == "train" else folder.name) or None,
+        sources,
+        [name for name, images in zip(names, classes.values(), strict=True) for _ in images],
+        groups_of(sources, None, listing.group_by, root.path),
+        _task_name(given.path),
     )
 
 
-def _from_table(table: str) -> LabelledImages:
-    rows = list(read_rows(table, required=["path", "label"]))
-    if not rows:
-        raise DataError(f"{table} has no rows below its header")
-    labels = clean_labels([row.label for row in rows])
-    _check_files(table, rows, labels)
-    groups = None if rows[0].group is None else _groups([row.group for row in rows])
-    return LabelledImages([FileSource(row.path) for row in rows], labels, groups, Path(table).stem)
+def _task_name(path: str) -> str | None:
+    folder = Path(os.path.normpath(Path(path).absolute()))  # A link keeps its own name.
+    names = (re.sub(r"(?i)\.zip$", "", each.name) for each in (folder, folder.parent))
+    own, above = names
+    return (above if own.lower() == "train" else own) or None
 
 
-def _check_files(table: str, rows: list[Row], labels: list[Label]) -> None:
-    if missing := [row for row in rows if not os.path.lexists(row.path)]:
-        listed = "; ".join(f"row {row.number}: {row.path!r}" for row in missing[:10])
-        raise DataError(
-            f"{table} lists {len(missing)} missing file(s): {listed} "
-            "(paths are relative to the table)"
-        )
-    first: dict[str, tuple[int, Label]] = {}
-    for row, label in zip(rows, labels, strict=True):
-        number, earlier = first.setdefault(row.path, (row.number, label))
-        if earlier != label:
-            raise DataError(
-                f"{table}: {row.path!r} is {earlier!r} in row {number} but {label!r} in "
-                f"row {row.number}; an image has one label"
-            )
-
-
-def _groups(names: list[str | None]) -> list[str]:
-    """An image without a group is a group of its own."""
-    return [name or f"\0{index}" for index, name in enumerate(names)]
-
-
-def _from_frame(frame: "pd.DataFrame") -> LabelledImages:
-    groups = None
-    if (position := find_columns(frame.columns).get("group")) is not None:
-        groups = _groups(frame.iloc[:, position].astype("string").fillna("").tolist())
-    sources = list(iter_images(frame))
-    return LabelledImages(sources, clean_labels(frame_column(frame, "label")), groups)
-
-
-def _from_pairs(pairs: object) -> LabelledImages:
-    """From (image, label) or (batch of images, batch of labels) pairs."""
-    if not isinstance(pairs, Iterable) or isinstance(pairs, Mapping):
+def _from_memory(data: object, listing: Listing, skip_unlabelled: bool) -> LabelledImages:
+    if is_tf_dataset(data):
+        return _from_pairs(dataset_elements(data), listing)
+    if is_data_frame(data):
+        examples = frame_examples(data, listing, labelled=True)
+    elif is_indexed_dataset(data):
+        examples = indexed_examples(data, listing, labelled=True)
+    elif isinstance(data, Mapping) and data and all(map(is_indexed_dataset, data.values())):
+        raise DataError(f"the data holds the splits {some(list(data))}; pass one of them")
+    elif not isinstance(data, Iterable) or isinstance(data, Mapping):
         raise DataError(_NO_LABELS)
+    else:
+        items = iter(data)
+        first = list(itertools.islice(items, 1))
+        items = itertools.chain(first, items)
+        if not first or not isinstance(first[0], Mapping):
+            return _from_pairs(items, listing)
+        examples = (row_example(_as_row(item), listing, labelled=True) for item in items)
+    name = class_namer(data, listing)
+    named = (example._replace(label=name(example.label)) for example in examples)
+    return _from_examples(named, listing, skip_unlabelled)
+
+
+def _as_row(item: object) -> Mapping[str, object]:
+    if not isinstance(item, Mapping):
+        raise DataError(f"among the dictionaries is the {type(item).__name__} {item!r:.60}")
+    return item
+
+
+def _from_examples(
+    examples: Iterable[Example], listing: Listing, skip_unlabelled: bool
+) -> LabelledImages:
+    kept: list[tuple[ImageSource, object, object]] = []
+    unlabelled = 0
+    for example, source in with_sources(examples, listing):
+        if skip_unlabelled and is_missing(example.label):
+            unlabelled += 1
+        else:
+            kept.append((source, example.label, example.group))
+    sources = [source for source, _, _ in kept]
+    given = [None if group is None else str(group) for _, _, group in kept]
+    groups = groups_of(sources, None if set(given) <= {None} else given, listing.group_by)
+    labels = clean_labels([label for _, label, _ in kept])
+    return LabelledImages(sources, labels, groups, unlabelled=unlabelled)
+
+
+def _from_pairs(pairs: Iterable[object], listing: Listing) -> LabelledImages:
+    """From (image, label) or (batch of images, batch of labels) pairs."""
     sources: list[ImageSource] = []
     labels: list[Label] = []
+    everything = replace(listing, exclude=())  # Or images and labels would fall out of step.
     for pair in pairs:
         if not isinstance(pair, tuple | list) or len(pair) != 2 or pair[1] is None:
             raise DataError(_NO_LABELS)
         images, given = pair
         several = isinstance(given, list | tuple) or np.ndim(given) > 0
         cleaned = clean_labels(given if several else [given])
-        found = _sources(images.copy() if isinstance(images, np.ndarray) else images, len(cleaned))
+        refilled = isinstance(images, np.ndarray) and isinstance(pairs, Iterator)
+        found = list(sources_of(images.copy() if refilled else images, everything, len(cleaned)))
         if len(found) != len(cleaned):
             raise DataError(
-                f"a pair holds {len(found)} image(s) but {len(cleaned)} labels; "
+                f"got {len(found)} image(s) but {len(cleaned)} labels; "
                 "if the labels are one-hot, turn them into integers with argmax"
             )
-        sources += found
-        labels += cleaned
-    return LabelledImages(sources, clean_labels(labels))
+        for source, label in zip(found, cleaned, strict=True):
+            if not (source.path and is_left_out(source.path, listing)):
+                sources.append(source)
+                labels.append(label)
+    return LabelledImages(sources, clean_labels(labels), groups_of(sources, None, listing.group_by))

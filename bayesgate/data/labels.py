@@ -31,6 +31,12 @@ def clean_labels(labels: object) -> list[Label]:
     return cleaned
 
 
+def is_missing(label: object) -> bool:
+    if isinstance(label, str):
+        return not label.strip()
+    return label is None or str(label) in ("nan", "<NA>")
+
+
 def check_class_count(count: int) -> None:
     if count > MAX_CLASSES:
         raise DataError(f"{count:,} classes is over the limit of {MAX_CLASSES:,}")
@@ -70,7 +76,7 @@ def _clean(label: object, index: int) -> Label:
         raise DataError("labels are booleans; convert them to integers or to class names")
     if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label)
-    if label is None or str(label).strip() in ("", "nan", "<NA>"):
+    if is_missing(label):
         raise DataError(f"label {index} is missing ({label!r})")
     raise DataError(
         f"label {index} is the {type(label).__name__} {label!r:.60}; labels are text or integers"

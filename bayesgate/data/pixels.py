@@ -1,4 +1,4 @@
-"""One rule from pixel values of any depth to 8-bit RGB, shared by files and arrays."""
+"""The limits on an image, and format 1's rule from values of any depth to 8-bit RGB."""
 
 import numpy as np
 from PIL import Image
@@ -6,7 +6,9 @@ from PIL import Image
 from bayesgate.errors import ImageError
 
 MAX_PIXELS = 250_000_000
+MAX_VALUES = 4 * MAX_PIXELS  # of all the bands that are decoded together
 TILE_ADVICE = "cut a whole-slide or other huge image into tiles, and pass those"
+_WINDOW_ADVICE = "or make the model with window=(low, high) or window='image'"
 _FLOAT_SLACK = 1e-3  # Resampling overshoots 0..1 by rounding.
 
 
@@ -26,16 +28,16 @@ def check_values(values: np.ndarray) -> None:
         return
     low, high = values.min(), values.max()
     if not (np.isfinite(low) and np.isfinite(high)):
-        raise ImageError("the pixels hold NaN or infinity")
+        raise ImageError(f"the pixels hold NaN or infinity; fill them in, {_WINDOW_ADVICE}")
     if values.dtype.kind == "f" and (low < -_FLOAT_SLACK or high > 1 + _FLOAT_SLACK):
         raise ImageError(
             f"float pixels must lie in the range 0..1, but these run from {low:g} to {high:g}; "
-            "divide values in 0..255 by 255, and undo any other normalisation"
+            f"divide values in 0..255 by 255 and undo any other normalisation, {_WINDOW_ADVICE}"
         )
     if values.dtype.kind != "f" and (low < 0 or high > 255):
         raise ImageError(
             f"{values.dtype} pixels run from {low} to {high}, outside the range 0..255; "
-            "convert them to uint8 or uint16"
+            f"convert them to uint8 or uint16, {_WINDOW_ADVICE}"
         )
 
 
@@ -43,9 +45,9 @@ def rgb_from_array(values: np.ndarray) -> Image.Image:
     """An image from checked values of shape (height, width[, 1 to 4 channels])."""
     values = np.atleast_3d(values)
     if values.shape[2] in (2, 4):
-        levels = np.dstack([_eight_bit(values[..., :-1]), _eight_bit(values[..., -1])])
+        levels = np.dstack([eight_bit(values[..., :-1]), eight_bit(values[..., -1])])
     else:
-        levels = _eight_bit(values)
+        levels = eight_bit(values)
     return rgb_on_white(Image.fromarray(levels[..., 0] if levels.shape[2] == 1 else levels))
 
 
@@ -63,7 +65,7 @@ def _is_16_bit(values: np.ndarray) -> bool:
     return values.dtype.kind == "u" and values.dtype.itemsize == 2
 
 
-def _eight_bit(values: np.ndarray) -> np.ndarray:
+def eight_bit(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "bf":
         return np.rint(values.astype(np.float32).clip(0, 1) * 255).astype(np.uint8)
     if _is_16_bit(values):

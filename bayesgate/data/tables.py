@@ -1,125 +1,156 @@
-"""Label tables, as spreadsheets save them."""
+"""Label tables, as spreadsheets and annotation tools save them."""
 
-import csv
+import ast
 import itertools
-import os
-import unicodedata
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bayesgate.errors import DataError
+from bayesgate.data.columns import Columns, plain
+from bayesgate.data.folders import is_excluded
+from bayesgate.data.image_source import ImageSource, UnreadableSource
+from bayesgate.data.keywords import Listing
+from bayesgate.data.locating import Locator
+from bayesgate.data.sheets import Sheet, open_sheet
+from bayesgate.errors import DataError, ImageError
 
-_SUFFIXES = (".csv", ".tsv", ".txt")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 50  # Lines.
-# The first name that a table has is used.
-_COLUMN_NAMES = {
-    "path": ("path", "filepath", "imagepath", "filename", "file", "image"),
-    "label": ("label", "class", "category"),
-    "group": ("group",),
-}
+BASE_COLUMN = "relative_to"  # of the tables that bayesgate writes
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!)")
+_PATHS_TRIED = 50
 
 
 class Row(NamedTuple):
     number: int  # As a spreadsheet counts: from 1, titles and blank rows included.
-    path: str
-    label: str
+    written: str  # the path or id
+    label: str  # may be empty
     group: str | None  # None when the table has no such column.
+    base: str
+    columns: Columns
 
 
-def is_table(path: str) -> bool:
-    return path.lower().endswith(_SUFFIXES + _WORKBOOK_SUFFIXES)
+def as_cell(text: str) -> str:
+    """`text`, guarded so that no spreadsheet runs it as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def read_rows(table: str, required: Sequence[str]) -> Iterator[Row]:
-    """The rows below the header, lazily, with paths made relative to the table's folder."""
-    if table.lower().endswith(_WORKBOOK_SUFFIXES):
-        raise DataError(f"{table} is a workbook; save its sheet as CSV UTF-8")
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
+
+
+def read_rows(table: str, listing: Listing, labelled: bool) -> Iterator[tuple[Row, ImageSource]]:
+    """The rows below the header, lazily. A file that is not found is an `UnreadableSource`."""
+
+    def judge(cells: list[str]) -> tuple[bool, int]:
+        columns = Columns.of(cells, listing)
+        return columns.serves(labelled), columns.named
+
+    with open_sheet(table, listing.encoding, judge) as sheet:
+        rows = _rows(sheet, table, listing, labelled)
+        first = list(itertools.islice(rows, _PATHS_TRIED))
+        locator = Locator(Path(table).parent, [row.written for row in first], listing)
+        for row in itertools.chain(first, rows):
+            source = located(locator, row.written, f"{table}, row {row.number}", listing, row.base)
+            if source:
+                yield row, source
+
+
+def located(
+    locator: Locator, written: str, place: str, listing: Listing, base: str = ""
+) -> ImageSource | None:
+    """None if it is excluded."""
+    if is_excluded(listing.exclude, written.replace("\\", "/")):
+        return None
     try:
-        with Path(table).open(encoding="utf-8-sig", newline="") as lines:
-            yield from _rows(lines, table, required)
-    except UnicodeDecodeError as error:
-        raise DataError(f"{table} is not UTF-8 text; save it as CSV UTF-8") from error
-    except OSError as error:
-        raise DataError(f"cannot read the table {table}: {error.strerror}") from error
+        entry = locator.find(written, base)
+    except ImageError as error:
+        return AmbiguousSource(f"{place}: {error}", locator.expected(written))
+    if entry is None:
+        return UnreadableSource(f"no such file ({place})", locator.expected(written))
+    return None if is_excluded(listing.exclude, entry.name, entry.path) else entry.source()
 
 
-def find_columns(header: Iterable[object]) -> dict[str, int]:
-    """The position of the path, label and group columns, for those that the header has."""
-    names = ["".join(filter(str.isalnum, str(cell).lower())) for cell in header]
-    return {
-        role: names.index(present[0])
-        for role, accepted in _COLUMN_NAMES.items()
-        if (present := [name for name in accepted if name in names])
-    }
+class AmbiguousSource(UnreadableSource):
+    __slots__ = ()
 
 
-def _rows(lines: Iterator[str], table: str, required: Sequence[str]) -> Iterator[Row]:
-    top = list(itertools.islice(lines, _HEADER_WITHIN))
-    start, delimiter = _find_header(top, table, required)
-    body = itertools.chain(top[start:], lines)
-    records = _records(body, delimiter, table, start + 1)
-    _, header = next(records)
-    columns = find_columns(header)
-    for role, position in columns.items():
-        if [name.lower() for name in header].count(header[position].lower()) > 1:
-            raise DataError(f"{table} has two {role} columns; rename one")
-    folder = Path(table).parent
-    for number, cells in records:
-        if any(cells[len(header) :]):
-            raise DataError(
-                f"{table}, row {number}: more cells than the header has; "
-                f"put quotes around a value that holds {delimiter!r}"
-            )
-        if cells == header:  # Tables that were joined end to end.
-            continue
-        cells += [""] * (len(header) - len(cells))
-        row = {role: cells[position] for role, position in columns.items()}
-        for role in required:
-            if not row[role]:
-                raise DataError(f"{table}, row {number}: the {role} is missing")
-        label = row.get("label", "").replace("\N{NO-BREAK SPACE}", " ")
-        yield Row(number, _locate(folder, row["path"]), label, row.get("group"))
-
-
-def _records(
-    lines: Iterable[str], delimiter: str, table: str, first: int
-) -> Iterator[tuple[int, list[str]]]:
-    """The number and trimmed cells of each row that is not blank."""
-    number = first
-    try:
-        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
-            if any(cells := [cell.strip().rstrip("\0") for cell in cells]):
-                yield number, cells
-            number += 1
-    except csv.Error as error:
-        raise DataError(f"{table}, row {number}: check its quotes ({error})") from error
-
-
-def _find_header(top: list[str], table: str, required: Sequence[str]) -> tuple[int, str]:
-    """The first line, and its delimiter, that names the most columns, the required among them."""
-    candidates = []
-    for (index, line), delimiter in itertools.product(enumerate(top), _DELIMITERS):
-        cells = line.split(delimiter)
-        columns = find_columns(cells)
-        if all(role in columns for role in required):
-            candidates.append((-len(columns), index, -len(cells), _DELIMITERS.index(delimiter)))
-    if not candidates:
+def one_label(labels: Sequence[object], place: str, image: object) -> object:
+    """An empty text for none."""
+    if len(labels) > 1:
         raise DataError(
-            f"{table} has no header row with the column(s) {' and '.join(required)}; "
-            f"add a first row such as: {','.join(required)}"
+            f"{place}: {image!r:.80} has several labels, {list(labels)!r:.120}; an image has one"
         )
-    _, index, _, choice = min(candidates)
-    return index, _DELIMITERS[choice]
+    return labels[0] if labels else ""
 
 
-def _locate(folder: Path, written: str) -> str:
-    """The spelling that exists: Windows writes backslashes, and macOS decomposes accents."""
-    slashed = written.replace("\\", "/")
-    spellings = (written, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD")))
-    for spelling in dict.fromkeys(spellings):
-        if os.path.lexists(path := folder / spelling):
-            return str(path)
-    return str(folder / slashed)
+def _rows(sheet: Sheet, table: str, listing: Listing, labelled: bool) -> Iterator[Row]:
+    _, header = next(sheet.records, (0, []))
+    columns = Columns.of(header, listing)
+    columns.check(table, listing, labelled)
+    titles, base = set(map(_filled, sheet.titles)), columns.position(BASE_COLUMN)
+    header_words = _header_words(columns)
+    for number, cells in sheet.records:
+        if titles and _filled(cells) in titles:
+            continue
+        if not header_words.isdisjoint(map(plain, cells)) and _is_header(cells, columns, listing):
+            # Exports that were joined end to end need not order their columns alike.
+            columns = Columns.of(cells, listing)
+            base = columns.position(BASE_COLUMN)
+            continue
+        place, width = f"{table}, row {number}", len(columns.header)
+        if sheet.delimiter and any(cells[width:]):
+            raise DataError(
+                f"{place}: more cells than the header has; "
+                f"put quotes around a value that holds {sheet.delimiter!r}"
+            )
+        cells += [""] * (width - len(cells))
+        written, label, group, folder = (
+            "" if position is None else from_cell(cells[position])
+            for position in (columns.path, columns.label, columns.group, base)
+        )
+        if not written:
+            raise DataError(f"{place}: the path is missing")
+        if labelled:
+            labels = _listed(label) if columns.label is not None else columns.hot(cells)
+            if labels is None:
+                raise columns.unclear(table, listing, labelled)
+            label = str(one_label(labels, place, written)).replace("\N{NO-BREAK SPACE}", " ")
+            if _SPREADSHEET_ERROR.fullmatch(label):
+                raise DataError(f"{place}: the label is the spreadsheet's error {label}")
+        yield Row(number, written, label, None if columns.group is None else group, folder, columns)
+
+
+def _header_words(columns: Columns) -> set[str]:
+    """A row without any of these is no header, which is quickly seen."""
+    return {*map(plain, columns.header), "path", "filename", "file", "image"} - {""}
+
+
+def _is_header(cells: list[str], first: Columns, listing: Listing) -> bool:
+    if sorted(map(plain, filter(None, cells))) == sorted(map(plain, filter(None, first.header))):
+        return True
+    columns = Columns.of(cells, listing)
+    if columns.path is None:
+        return False
+    if first.label is not None:
+        return columns.label is not None
+    # With other classes or notes, but the path's column as before.
+    same = plain(cells[columns.path]) == plain(first.header[first.path or 0])
+    return same and columns.path == first.path
+
+
+def _listed(cell: str) -> list[object]:
+    """The labels of a cell, which tools write as a list, and Label Studio as {"choices": [...]}."""
+    if cell.startswith(("['", '["', '{"choices"', "[]")) or re.fullmatch(r"\[[\d, ]+\]", cell):
+        try:
+            value = ast.literal_eval(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            return [cell]
+        value = value.get("choices") if isinstance(value, dict) else value
+        return value if isinstance(value, list) else [cell]
+    return [cell]
+
+
+def _filled(cells: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(None, cells))

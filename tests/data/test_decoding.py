@@ -141,11 +141,6 @@ def test_a_dark_picture_widened_to_16_bits_is_not_taken_for_12(factor, photo):
     np.testing.assert_array_equal(pixels(dark.astype(np.uint16) * factor), dark)
 
 
-def test_a_file_of_values_without_a_scale_is_refused():
-    with pytest.raises(ImageError, match="from -1000 to 400"):
-        pixels(encoded(np.array([[-1000, 400]], np.int32), "TIFF"))
-
-
 def test_a_cmyk_jpeg_is_not_inverted(photo):
     assert distance(pixels(encoded(Image.fromarray(photo).convert("CMYK"), "JPEG")), photo) < 7
 
@@ -249,11 +244,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from PIL import Image, ImageFile
 before = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
-from bayesgate.data.labelled import iter_images
+from bayesgate.data.sources import iter_images
 print(len(list(ThreadPoolExecutor(8).map(lambda s: s.open(), iter_images([sys.argv[1]] * 4)))))
 assert before == (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES)
 assert "HEIF" not in Image.OPEN
-assert not {"pandas", "tensorflow", "keras", "sklearn"} & set(sys.modules)
+assert not {"pandas", "tensorflow", "keras", "sklearn", "tifffile", "pydicom"} & set(sys.modules)
 """
     result = subprocess.run(
         [sys.executable, "-c", program, tmp_path], capture_output=True, text=True

@@ -1,0 +1,126 @@
+"""Which column of a table, a DataFrame or a dictionary holds what."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from bayesgate.data.keywords import Listing
+from bayesgate.errors import DataError
+
+# The first name that a table has is used.
+_NAMES = {
+    "path": (
+        *("path", "filepath", "imagepath", "filename", "file", "image"),
+        *("img", "imagefile", "imagename", "imageid", "fileid", "id"),
+    ),
+    "label": ("label", "class", "category", "labels", "classname"),
+    "group": ("group",),
+}
+_IN_MEMORY_FIRST = ("image", "img", "pixelvalues")
+_INDEX = re.compile(r"(unnamed\d+|index|id)?")
+_LABEL_STUDIO = ("annotationid", "annotator")
+_LABEL_STUDIO_NOTES = (*_LABEL_STUDIO, "createdat", "updatedat", "leadtime", "agreement")
+_OF_OUR_TABLES = (("confidence", "error"), ("guess",))
+_YES, _NO = ("1", "1.0", "1,0", "true"), ("0", "0.0", "0,0", "false", "")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in `header`. With no `label`, those in `one_hot` may each name a class."""
+
+    header: Sequence[str]
+    path: int | None
+    label: int | None
+    group: int | None
+    one_hot: Sequence[int]
+
+    @classmethod
+    def of(cls, header: Iterable[object], listing: Listing, in_memory: bool = False) -> "Columns":
+        titles = [str(title) for title in header]
+        names = list(map(plain, titles))
+        paths = _IN_MEMORY_FIRST * in_memory + _NAMES["path"]
+        path = _position(titles, listing.path_column, paths)
+        label = _position(titles, listing.label_column, _NAMES["label"])
+        group = _position(titles, listing.group_column, _NAMES["group"])
+        rest = [n for n, name in enumerate(names) if not _INDEX.fullmatch(name)]
+        rest = [n for n in rest if n not in (path, group)]
+        if label is not None:
+            rest = []
+        elif listing.label_column:
+            listed = [_position(titles, name, ()) for name in listing.label_column.split(",")]
+            rest = [] if None in listed else [n for n in listed if n is not None]
+        elif set(_LABEL_STUDIO) <= set(names):  # The project gives the answer's column its name.
+            answers = [n for n in rest if names[n] not in _LABEL_STUDIO_NOTES]
+            label, rest = answers[0] if len(answers) == 1 else _position(titles, "choice", ()), []
+        return cls(titles, path, label, group, rest if len(rest) > 1 else [])
+
+    @property
+    def named(self) -> int:
+        return sum(position is not None for position in (self.path, self.label, self.group))
+
+    @property
+    def from_label_studio(self) -> bool:
+        return self._has(_LABEL_STUDIO)
+
+    @property
+    def may_lack_labels(self) -> bool:
+        """Whether a program wrote the table, for people to fill in as far as they get."""
+        return self.from_label_studio or any(map(self._has, _OF_OUR_TABLES))
+
+    def position(self, name: str) -> int | None:
+        return _position(self.header, name, ())
+
+    def serves(self, labelled: bool) -> bool:
+        has_labels = self.label is not None or bool(self.one_hot)
+        return self.path is not None and (has_labels or not labelled)
+
+    def check(self, origin: str, listing: Listing, labelled: bool) -> None:
+        if not self.serves(labelled):
+            raise self.unclear(origin, listing, labelled)
+        if listing.group_column and self.group is None:
+            raise DataError(
+                f"{origin} has no column {listing.group_column!r} for --group-column; {self._found}"
+            )
+        titles = [title.lower() for title in self.header]
+        for role, position in (("path", self.path), ("label", self.label), ("group", self.group)):
+            if position is not None and titles.count(titles[position]) > 1:
+                raise DataError(f"{origin} has two {role} columns; rename one")
+
+    def unclear(self, origin: str, listing: Listing, labelled: bool) -> DataError:
+        lacking = [listing.path_column or "path"] * (self.path is None)
+        lacking += [listing.label_column or "label"] * (labelled and self.label is None)
+        flags = "--path-column NAME"
+        if labelled:
+            flags += " and --label-column NAME (one-hot columns: --label-column A,B,C)"
+        return DataError(
+            f"{origin} has no header row with the column(s) {' and '.join(lacking)}; "
+            f"{self._found}. Say which to use with {flags}, or add a header such as "
+            f"path{',label' * labelled}"
+        )
+
+    def hot(self, cells: Sequence[object]) -> list[str] | None:
+        """The one-hot columns that are on. None if they hold anything but zeros and ones."""
+        values = [str(cells[position]).lower() for position in self.one_hot]
+        if not set(values) <= {*_YES, *_NO}:
+            return None
+        return [self.header[n] for n, on in zip(self.one_hot, values, strict=True) if on in _YES]
+
+    @property
+    def _found(self) -> str:
+        titles = [f"{title!r:.40}" for title in self.header if title]
+        return f"its columns are {', '.join(titles[:40]) or 'none'}{', ...' * (len(titles) > 40)}"
+
+    def _has(self, names: Iterable[str]) -> bool:
+        return set(names) <= set(map(plain, self.header))
+
+
+def plain(title: str) -> str:
+    return "".join(filter(str.isalnum, title.lower()))
+
+
+def _position(titles: Sequence[str], given: str | None, usual: Sequence[str]) -> int | None:
+    if given in titles:
+        return titles.index(given)
+    names = list(map(plain, titles))
+    wanted = usual if given is None else filter(None, [plain(given)])
+    return next((names.index(name) for name in wanted if name in names), None)

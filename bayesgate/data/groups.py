@@ -1,0 +1,53 @@
+"""The patient or slide of each image."""
+
+import re
+from collections.abc import Sequence
+
+from bayesgate.data.folders import below, some
+from bayesgate.data.image_source import ImageSource
+from bayesgate.errors import DataError
+
+
+def groups_of(
+    sources: Sequence[ImageSource],
+    given: Sequence[str | None] | None,
+    pattern: re.Pattern[str] | None,
+    root: str = "",
+) -> list[str] | None:
+    """From the paths below `root` by `pattern`; else as `given`; else as DICOM files name them."""
+    if pattern is not None:
+        return _from_paths(sources, pattern, root)
+    names = given if given is not None else [source.patient() for source in sources]
+    if given is None and not any(names):
+        return None
+    # An image without a group is a group of its own.
+    return [name or f"\0{index}" for index, name in enumerate(names)]
+
+
+def _from_paths(sources: Sequence[ImageSource], pattern: re.Pattern[str], root: str) -> list[str]:
+    """The folders above the data are searched last, since their digits are no patient's."""
+    whole = [source.path for source in sources if source.path]
+    if len(whole) < len(sources):
+        raise DataError("--group-by needs paths, and some of the images have none")
+    relative = [below(root, path) for path in whole]
+    fewest = whole
+    for paths in (relative, [path.rpartition("/")[2] for path in whole], whole):
+        names = [_name(pattern.search(path)) for path in paths]
+        if all(names):
+            return names
+        unmatched = [path for path, name in zip(whole, names, strict=True) if not name]
+        fewest = min(fewest, unmatched, key=len)
+        if len(unmatched) < len(whole) and not pattern.pattern.startswith("^"):
+            break
+    raise DataError(
+        f"--group-by {pattern.pattern!r} finds no group in {len(fewest)} of {len(whole)} paths: "
+        f"{some(fewest)}; widen it, or leave those out with --exclude"
+    )
+
+
+def _name(match: re.Match[str] | None) -> str:
+    if match is None:
+        return ""
+    named = match.groupdict()
+    parts = named.values() if named else match.groups() or [match[0]]
+    return "/".join(filter(None, parts))

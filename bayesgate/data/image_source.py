@@ -1,0 +1,185 @@
+"""One image, which is read on demand."""
+
+import contextlib
+import hashlib
+import io
+import stat
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+from bayesgate.data.decoding import check_header, decode, patient_in
+from bayesgate.data.failures import as_image_error, raise_if_shortage
+from bayesgate.data.photos import orientation_of, read_values, turned, values_of
+from bayesgate.data.picture import Picture
+from bayesgate.data.pixels import check_size
+from bayesgate.data.raster import Raster, picture_of, taker
+from bayesgate.data.reading import DEFAULT, Reading
+from bayesgate.errors import ImageError
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
+    *(".avif", ".heic", ".heif", ".hif", ".svs", ".ndpi"),
+)
+_LARGE_FILE = 2**26  # Bytes.
+_FIRST_BANDS = Reading(channels=(1, 2, 3))
+
+
+class ImageSource(ABC):
+    """Its methods are thread-safe, and raise ImageError with the cause but no path."""
+
+    __slots__ = ("path",)
+
+    def __init__(self, path: str | None = None) -> None:
+        self.path = path
+
+    @abstractmethod
+    def digest(self) -> str:
+        """The SHA-256 of the content, in hex, whatever the reading."""
+
+    @abstractmethod
+    def read(self, reading: Reading) -> Picture:
+        """The pixels that a model with that reading is given."""
+
+    def open(self, reading: Reading | None = None) -> Image.Image:
+        """A new upright 8-bit RGB image to look at: the first view, by default of a new model."""
+        try:
+            return self.read(reading or DEFAULT).views[0]
+        except ImageError as error:
+            if reading is None and "--channels" in str(error):
+                return self.read(_FIRST_BANDS).views[0]
+            raise
+
+    def content(self) -> bytes:
+        """The file, as it is stored."""
+        raise ImageError("the image is no file")
+
+    def patient(self) -> str | None:
+        """A stand-in for the id of the patient that a DICOM file names."""
+        return None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.path or ''})"
+
+
+class EncodedSource(ImageSource):
+    """The bytes of an image file, wherever they lie."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def file(self) -> contextlib.AbstractContextManager[IO[bytes]]:
+        """Binary and seekable."""
+
+    def digest(self) -> str:
+        with self.file() as file:
+            if file.seek(0, io.SEEK_END) >= _LARGE_FILE:
+                check_header(file)  # Refuse a whole-slide image before reading its gigabytes.
+            file.seek(0)
+            digest = hashlib.sha256()
+            while block := file.read(2**16):
+                digest.update(block)
+            return digest.hexdigest()
+
+    def read(self, reading: Reading) -> Picture:
+        with self.file() as file:
+            return decode(file, reading)
+
+    def content(self) -> bytes:
+        with self.file() as file:
+            return file.read()
+
+    def patient(self) -> str | None:
+        if self.path and self.path.lower().endswith(IMAGE_SUFFIXES):
+            return None  # Or listing a folder of photos would open each of them.
+        with contextlib.suppress(ImageError), self.file() as file:
+            return patient_in(file)
+        return None
+
+
+class FileSource(EncodedSource):
+    __slots__ = ()
+
+    @contextlib.contextmanager
+    def file(self) -> Iterator[IO[bytes]]:
+        path = Path(str(self.path))
+        try:
+            if "\0" in str(path) or not stat.S_ISREG(path.stat().st_mode):
+                raise ImageError("not a regular file")  # Opening a pipe would wait for ever.
+            with path.open("rb") as file:
+                yield file
+        except FileNotFoundError as error:
+            raise ImageError("no such file or folder") from error
+        except UnicodeEncodeError as error:
+            raise ImageError("no file can have this name") from error
+        except OSError as error:
+            raise_if_shortage(error)
+            raise ImageError(f"cannot read the file ({error.strerror})") from error
+
+
+class BytesSource(EncodedSource):
+    __slots__ = ("_content",)
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__()
+        self._content = content
+
+    def file(self) -> IO[bytes]:
+        return io.BytesIO(self._content)
+
+
+class ArraySource(ImageSource):
+    """Values (height, width[, bands])."""
+
+    __slots__ = ("_inverted", "_values")
+
+    def __init__(self, values: np.ndarray, inverted: bool = False) -> None:
+        super().__init__()
+        self._values, self._inverted = values, inverted
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(f"{self._values.shape}{self._values.dtype.str}".encode())
+        digest.update(self._values.tobytes())
+        return digest.hexdigest()
+
+    def read(self, reading: Reading) -> Picture:
+        values = np.atleast_3d(self._values)
+        if values.shape[2] in (1, 3, 4):
+            return read_values(values, reading, self._inverted)
+        return picture_of(Raster(values.shape[2], taker(values)), reading)
+
+
+class UnreadableSource(ImageSource):
+    """Keeps the place of an image that is already known to be bad."""
+
+    __slots__ = ("reason",)
+
+    def __init__(self, reason: str, path: str | None = None) -> None:
+        super().__init__(path)
+        self.reason = reason
+
+    def digest(self) -> str:
+        raise ImageError(self.reason)
+
+    def read(self, reading: Reading) -> Picture:
+        raise ImageError(self.reason)
+
+
+def source_of_pil(image: Image.Image) -> ImageSource:
+    """Read at once: the caller may close the image, or seek to its next frame."""
+    try:
+        check_size(*image.size)
+        with as_image_error(image.width * image.height):
+            image.load()
+            values, inverted = values_of(image)
+            if (orientation := orientation_of(image)) != 1:
+                values = np.asarray(
+                    turned(Picture((Image.fromarray(values),)), orientation).views[0]
+                )
+    except ImageError as error:
+        return UnreadableSource(str(error))
+    return ArraySource(values, inverted)

@@ -1,0 +1,149 @@
+"""From what a table says of an image to its file."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from bayesgate.data.entries import Entry, entry_at
+from bayesgate.data.folders import Walk, below, is_image, some
+from bayesgate.data.keywords import Listing
+from bayesgate.errors import DataError, ImageError, warn
+
+_ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/")
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's, before a name without spaces
+_NUMBER = re.compile(r"0*(\d+)(\.0)?")
+_UNASKED_SEARCH = 200_000  # Files.
+
+
+class Locator:
+    """`home` is the table's folder. The `first` of its paths tell where they all start.
+
+    Raises ImageError for a name that fits several files.
+    """
+
+    def __init__(self, home: Path, first: Sequence[str], listing: Listing) -> None:
+        self._listing = listing
+        self._home = home
+        if listing.image_folder is not None:
+            self._root = self._entry(listing.image_folder)
+            if self._root is None or not self._root.is_folder:
+                raise DataError(f"--images {listing.image_folder} is no folder or zip archive")
+            self._base = Path(listing.image_folder)
+            return
+        # A table that was saved elsewhere keeps the paths of the folder where it was made.
+        bases = [home, Path(), *home.resolve().parents]
+        self._base, found = home, 0
+        for base in bases:
+            if found < len(first) and (n := sum(bool(self._at(base, c)) for c in first)) > found:
+                self._base, found = base, n
+        only_names = all("/" not in cell or _ADDRESS.match(cell) for cell in first)
+        self._root = self._entry(str(home)) if only_names and not found else None
+        self._said = False
+
+    def find(self, written: str, base: str = "") -> Entry | None:
+        """`base` is the folder that the row itself names."""
+        given = self._listing.image_folder is not None
+        if base and not given and (entry := self._at(Path(base), written)):
+            return entry
+        if entry := self._at(self._base, written):
+            return entry
+        entry = self._search(written) if self._root else None
+        if entry and not given and not self._said:
+            self._said = True
+            warn(f"took {written!r} for {entry.path}, and so on; name another folder with --images")
+        return entry
+
+    def expected(self, written: str) -> str:
+        return str(self._base / written.replace("\\", "/"))
+
+    def _entry(self, path: str) -> Entry | None:
+        return entry_at(path, self._listing.encoding)
+
+    def _at(self, base: Path, written: str) -> Entry | None:
+        """The spelling that exists: Windows writes backslashes, and macOS decomposes accents."""
+        slashed = _from_address(written.replace("\\", "/"))
+        forms = (unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))
+        for spelling in dict.fromkeys((written, slashed, *forms)):
+            if (entry := self._entry(str(base / spelling))) and not entry.is_folder:
+                return entry
+        return None
+
+    def _search(self, written: str) -> Entry | None:
+        """The one image whose path ends as `written` does, or is how `written` ends."""
+        assert self._root is not None
+        *folders, name = _nfc(_from_address(written.replace("\\", "/"))).split("/")
+        if "/data/upload/" in written:
+            folders = []
+        for key in _keys_of_cell(name):
+            fitting = [
+                entry
+                for entry in self._index.get(key, ())
+                if _agree(folders, _nfc(below(self._root.path, entry.path)).split("/")[:-1])
+                and is_image(entry)
+            ]
+            if len(fitting) > 1:
+                raise ImageError(
+                    f"{written!r} is ambiguous, since it fits {some([e.path for e in fitting])}; "
+                    "narrow --images, or leave some out with --exclude"
+                )
+            if fitting:
+                return fitting[0]
+        return None
+
+    @cached_property
+    def _index(self) -> dict[str, list[Entry]]:
+        assert self._root is not None
+        index = defaultdict(list)
+        files = Walk(self._root, self._listing.exclude).files(self._root)
+        limit = _UNASKED_SEARCH if self._listing.image_folder is None else None
+        for entry in islice(files, limit):
+            for key in set(_keys_of_file(_nfc(entry.name))):
+                index[key].append(entry)
+        return {} if next(files, None) else index  # A part could hide an ambiguity.
+
+
+def _keys_of_file(name: str) -> Iterator[str]:
+    stem = os.path.splitext(name)[0].removesuffix(".ome")  # noqa: PTH122
+    for form in (name, stem):
+        yield form
+        yield f"/{_loose(form)}"
+
+
+def _keys_of_cell(name: str) -> Iterator[str]:
+    """The strictest first."""
+    yield name
+    yield f"/{_loose(name)}"
+    yield f"/{_loose(_UPLOAD_PREFIX.sub('', name))}"
+
+
+def _loose(name: str) -> str:
+    """Without what spreadsheets and uploads change: case, leading zeros, spaces and brackets."""
+    if number := _NUMBER.fullmatch(name):
+        return number[1]
+    return re.sub(r"[^-\w.]", "", name.lower().replace(" ", "_"))
+
+
+def _agree(written: list[str], found: list[str]) -> bool:
+    written = [name for name in written if name not in ("", ".", "..")]
+    return all(ours == theirs for ours, theirs in zip(written[::-1], found[::-1], strict=False))
+
+
+def _from_address(written: str) -> str:
+    """The path in a URL, which is never fetched."""
+    if not _ADDRESS.match(written):
+        return written
+    try:
+        address = urlsplit(written)
+    except ValueError:
+        return written
+    return parse_qs(address.query).get("d", [unquote(address.path)])[0]
+
+
+def _nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
