@@ -4,19 +4,18 @@ Formulas that take `xp` run on NumPy for prediction and on keras.ops for export.
 docs/guides/default-method.md derives them.
 """
 
-import hashlib
 from functools import cached_property
 from types import ModuleType
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants
+from bayesgate.gates.gate import Gate, normal_draws
 from bayesgate.types import Tensor
 from bayesgate.vectors import TINY, product, squared_distances
 
-SAMPLES = 32
 # The exact predictive widens a class by 1 + 1/n, with which rare classes take their neighbours'
 # images. A quarter of it raises their recall at no such cost.
 _RARE_CLASS_WEIGHT = 0.25
@@ -24,7 +23,7 @@ _SPREAD_PRIOR_IMAGES = 4
 _CLASSES_FOR_HALF_EVENING = 20
 
 
-class GaussianGate:
+class GaussianGate(Gate):
     """Everything here follows from the summed statistics and the backbone's constants."""
 
     def __init__(self, sums: ClassSums, constants: Constants) -> None:
@@ -57,11 +56,9 @@ class GaussianGate:
         """Squared Mahalanobis distances (images, classes) of unit-length features."""
         return self._allowing_for_rare(self._whitened_distances(embedded, xp)[:, :-1])
 
-    def probabilities(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
-        """The Student-t posterior over the classes of the last axis."""
-        logits = -self._power * xp.log(distances)
-        weights = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
-        return weights / xp.sum(weights, axis=-1, keepdims=True)
+    def logits(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
+        """The tail of a Student-t."""
+        return -self._power * xp.log(distances)
 
     def measure(self, embedded: Tensor, xp: ModuleType = np) -> tuple[Tensor, Tensor]:
         """The `distances`, and each image's novelty: above 1, the image is unknown.
@@ -74,6 +71,9 @@ class GaussianGate:
         to_classes, to_middle = whitened[:, :-1], whitened[:, -1]
         novelty = beyond * xp.sqrt(xp.min(to_classes, axis=-1) / to_middle)
         return self._allowing_for_rare(to_classes), novelty
+
+    def sampled_probabilities(self, distances: np.ndarray) -> np.ndarray:
+        return self.probabilities(self.sampled_distances(distances))
 
     def sampled_distances(self, distances: np.ndarray) -> np.ndarray:
         """(SAMPLES, images, classes): the distances to class means drawn from their posterior.
@@ -94,13 +94,7 @@ class GaussianGate:
 
     @cached_property
     def _draws(self) -> np.ndarray:
-        """Normal quantiles, shuffled by the class's name and so not by when it was learned."""
-        quantiles = special.ndtri((np.arange(SAMPLES) + 0.5) / SAMPLES)
-        keys = [
-            hashlib.shake_128(str(label).encode()).digest(4 * SAMPLES) for label in self.classes
-        ]
-        order = np.argsort(np.frombuffer(b"".join(keys), "<u4").reshape(-1, SAMPLES), kind="stable")
-        return (quantiles / quantiles.std())[order].T
+        return normal_draws(self.classes)
 
 
 def _evened_out(centres: np.ndarray) -> np.ndarray:

@@ -6,25 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.errors import OptionError
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import constants_for
+from bayesgate.gates.embedding import check_width
 from bayesgate.gates.gaussian import GaussianGate
 from bayesgate.storage.knowledge import Knowledge, Task
 from bayesgate.types import Label
 from bayesgate.vectors import unit_length
 
 SUMS = "sums"  # the name of a task's file
-MAX_DIMENSIONS = 8192
 _ROWS_A_STEP = 1024
 
 
 def embed(features: np.ndarray) -> np.ndarray:
-    if features.shape[1] > MAX_DIMENSIONS:
-        raise OptionError(
-            f"this backbone gives {features.shape[1]} features, and the Bayesian gate takes at "
-            f"most {MAX_DIMENSIONS}; choose another backbone or a smaller image size"
-        )
+    check_width(features.shape[1])
     return unit_length(features.astype("float64"))
 
 

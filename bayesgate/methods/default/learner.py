@@ -1,10 +1,9 @@
 """The default method: the Bayesian gate's own class posterior, or a branch where asked for."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from typing import TypeAlias
+from functools import cached_property, reduce
 
 import numpy as np
 from pydantic import Field
@@ -12,21 +11,19 @@ from pydantic import Field
 from bayesgate.data.splits import holdout
 from bayesgate.errors import warn
 from bayesgate.experts.options import ExpertOptions
+from bayesgate.features.images import Images
 from bayesgate.gates.class_sums import ClassSums
-from bayesgate.gates.constants import constants_for
-from bayesgate.gates.gaussian import GaussianGate
-from bayesgate.gates.gaussian_tasks import SUMS, embed, in_steps, stored_sums
-from bayesgate.gates.random_features import WIDE_SUMS, WideGate, widen
+from bayesgate.gates.gate import Gate
+from bayesgate.gates.gaussian_tasks import SUMS, in_steps, stored_sums
 from bayesgate.learner import Learned, Learner, Lesson
 from bayesgate.methods.default.predictor import GaussianPredictor
+from bayesgate.methods.default.stage import Stage, Sums
 from bayesgate.storage.knowledge import Knowledge, Task
 from bayesgate.types import Label, listed
 
 SMALL_CLASS = 5
 _MOST_HELD_OUT = 1000
 _COLLISION_SHARE = 0.1
-
-Sums: TypeAlias = dict[str, ClassSums]  # by the name of their file
 
 
 class GaussianOptions(ExpertOptions):
@@ -58,38 +55,49 @@ class BayesGate(Learner[GaussianOptions]):
         return self._with_branch(lesson, self._learn_sums(lesson, knowledge))
 
     def predictor(self, knowledge: Knowledge) -> GaussianPredictor:
-        gate = self._gate(self._sums_of(knowledge.tasks))
-        return GaussianPredictor(gate, knowledge, self.gate_backbone, self.backbone, self.options)
+        gate = self._last.gate(self._stored(knowledge.tasks))
+        return GaussianPredictor(self._last, gate, knowledge, self.backbone, self.options)
+
+    def embed(self, images: Images) -> np.ndarray:
+        """The vectors that the gate decides on, (images, dimensions)."""
+        return self.embed_features(images.features(self.gate_backbone))
+
+    def embed_features(self, features: np.ndarray) -> np.ndarray:
+        return self._last.embed(features)
+
+    def embed_plain(self, images: Images) -> np.ndarray:
+        """The last layer's features alone, at unit length: those to judge similarity by."""
+        return self.embed(images)
+
+    def gate_of(self, sums: ClassSums) -> Gate:
+        """The gate that a model would have with these sums of `embed`'s vectors."""
+        return self._last.gate({SUMS: sums})
+
+    def sums_of(self, images: Images, classes: Sequence[Label], targets: np.ndarray) -> Sums:
+        """What a task of these images stores, by file. `targets` are positions in `classes`."""
+        return _sum_up(self._last, images, classes, targets)
+
+    @cached_property
+    def _last(self) -> Stage:
+        return Stage(self.gate_backbone, SUMS, self.options.random_features)
 
     def _learn_sums(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
         """Held-out images are scored by a gate that lacks them, and then learned like the rest."""
         share = min(self.options.validation, _MOST_HELD_OUT / len(lesson.images))
         kept, held = holdout(lesson.targets, share, self.seed, lesson.groups)
-        sums = self._sum_up(lesson, kept)
+        sums = _sum_up(self._last, lesson.images.subset(kept), lesson.classes, lesson.targets[kept])
         if not len(held):
             return Learned(files={file: total.arrays() for file, total in sums.items()})
-        features = embed(lesson.images.subset(held).features(self.gate_backbone))
-        targets = lesson.targets[held]
-        gate = self._gate(_added(self._sums_of(knowledge.tasks), sums))
-        answers = [gate.classes[column] for column in gate.distances(features).argmin(axis=1)]
+        embedded, targets = self.embed(lesson.images.subset(held)), lesson.targets[held]
+        gate = self._last.gate(_added(self._stored(knowledge.tasks), sums))
+        answers = [gate.classes[column] for column in gate.distances(embedded).argmin(axis=1)]
         pairs = Counter(zip((lesson.classes[target] for target in targets), answers, strict=True))
-        sums = _added(sums, self._sums(lesson, targets, features))
+        sums = _added(sums, self._last.sums(lesson.classes, targets, embedded))
         return Learned(
             files={file: total.arrays() for file, total in sums.items()},
             held_out_accuracy=sum(pairs[label, label] for label in lesson.classes) / len(held),
             collisions=sorted(_collisions(pairs, knowledge), key=lambda c: -c[2]),
         )
-
-    def _sum_up(self, lesson: Lesson, rows: np.ndarray) -> Sums:
-        chunks = lesson.images.subset(rows).iter_features(self.gate_backbone)
-        steps = in_steps(lesson.targets[rows], map(embed, chunks))
-        return reduce(_added, (self._sums(lesson, *step) for step in steps))
-
-    def _sums(self, lesson: Lesson, targets: np.ndarray, embedded: np.ndarray) -> Sums:
-        sums = {SUMS: ClassSums.of(lesson.classes, targets, embedded)}
-        if self.options.random_features:
-            sums[WIDE_SUMS] = ClassSums.of(lesson.classes, targets, widen(embedded))
-        return sums
 
     def _with_branch(self, lesson: Lesson, learned: Learned) -> Learned:
         from bayesgate.experts.pool import EXPERT  # these import Keras, which sums do not need
@@ -105,22 +113,22 @@ class BayesGate(Learner[GaussianOptions]):
             notes=[] if accuracy is None else [note],
         )
 
-    def _gate(self, sums: Sums) -> GaussianGate:
-        constants = constants_for(self.gate_backbone.spec)
-        plain = GaussianGate(sums[SUMS], constants)
-        return WideGate(sums[WIDE_SUMS], constants, plain) if WIDE_SUMS in sums else plain
-
-    def _sums_of(self, tasks: tuple[Task, ...]) -> Sums:
+    def _stored(self, tasks: tuple[Task, ...]) -> Sums:
         """The total over `tasks`, which is empty when they are."""
         keys = tuple((task.files[SUMS].digest, task.classes) for task in tasks)
         known, total = self._summed
         if keys[: len(known)] != known:
             known, total = (), {}
         if unread := tasks[len(known) :]:
-            files = (SUMS, WIDE_SUMS) if self.options.random_features else (SUMS,)
+            files = self._last.files
             total = _added(total, {f: ClassSums.total(stored_sums(unread, f)) for f in files})
         self._summed = keys, total
         return total
+
+
+def _sum_up(stage: Stage, images: Images, classes: Sequence[Label], targets: np.ndarray) -> Sums:
+    steps = in_steps(targets, map(stage.embed, images.iter_features(stage.backbone)))
+    return reduce(_added, (stage.sums(classes, *step) for step in steps))
 
 
 def _added(earlier: Sums, later: Sums) -> Sums:

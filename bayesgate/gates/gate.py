@@ -1,0 +1,81 @@
+"""What the default method asks of a rule that is built from class sums."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesgate.learner import Scores
+from bayesgate.types import Label, Tensor
+
+SAMPLES = 32
+
+
+class Verdict(NamedTuple):
+    probabilities: np.ndarray  # (images, classes)
+    samples: np.ndarray  # (SAMPLES, images, classes), with class means drawn from their posterior
+    novelty: np.ndarray  # (images,)
+
+    def scores(self) -> Scores:
+        """The uncertainties are the traces of the two matrices of the thesis's equation 4.8."""
+        mean = self.samples.mean(axis=0)
+        epistemic = _mean_square(self.samples - mean)
+        aleatoric = np.maximum(mean.sum(axis=1) - _mean_square(self.samples), 0)
+        return Scores(self.probabilities, aleatoric, epistemic, self.novelty, self.novelty > 1)
+
+
+class Gate(ABC):
+    """Formulas that take `xp` run on NumPy for prediction and on keras.ops for export."""
+
+    classes: tuple[Label, ...]
+
+    @abstractmethod
+    def distances(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
+        """(images, classes). The nearest class is the answer."""
+
+    @abstractmethod
+    def measure(self, embedded: Tensor, xp: ModuleType = np) -> tuple[Tensor, Tensor]:
+        """The `distances`, and each image's novelty: above 1, the image is unknown."""
+
+    @abstractmethod
+    def logits(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
+        """Log-probabilities, up to a constant for each image."""
+
+    @abstractmethod
+    def sampled_probabilities(self, distances: np.ndarray) -> np.ndarray:
+        """(SAMPLES, images, classes), with class means drawn from their posterior."""
+
+    def probabilities(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
+        return softmax(self.logits(distances, xp), xp)
+
+    def verdict(self, embedded: np.ndarray, among: np.ndarray | None = None) -> Verdict:
+        """`among` is true for the classes that may be the answer."""
+        distances, novelty = self.measure(embedded)
+        if among is not None:
+            distances[:, ~among] = np.inf
+        samples = self.sampled_probabilities(distances)
+        return Verdict(self.probabilities(distances), samples, novelty)
+
+    def scores(self, embedded: np.ndarray) -> Scores:
+        return self.verdict(embedded).scores()
+
+
+def softmax(logits: Tensor, xp: ModuleType = np) -> Tensor:
+    weights = xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
+    return weights / xp.sum(weights, axis=-1, keepdims=True)
+
+
+def normal_draws(classes: Sequence[Label]) -> np.ndarray:
+    """(SAMPLES, classes): quantiles, shuffled by a class's name and not by when it was learned."""
+    quantiles = special.ndtri((np.arange(SAMPLES) + 0.5) / SAMPLES)
+    keys = [hashlib.shake_128(str(label).encode()).digest(4 * SAMPLES) for label in classes]
+    order = np.argsort(np.frombuffer(b"".join(keys), "<u4").reshape(-1, SAMPLES), kind="stable")
+    return (quantiles / quantiles.std())[order].T
+
+
+def _mean_square(samples: np.ndarray) -> np.ndarray:
+    return np.einsum("sic,sic->i", samples, samples) / len(samples)
