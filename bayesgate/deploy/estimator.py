@@ -1,7 +1,11 @@
 """The default method as a scikit-learn estimator."""
 
+from __future__ import annotations
+
+import math
+import numbers
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,16 +17,17 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from bayesgate.backbones.backbone import open_backbone
+from bayesgate.backbones.backbone import Backbone, open_backbone
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.sources import iter_images
-from bayesgate.errors import OptionError
+from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
-from bayesgate.features.images import Images
+from bayesgate.features.images import CHUNK, Images
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants, constants_for
 from bayesgate.gates.gaussian import GaussianGate
 from bayesgate.gates.gaussian_tasks import embed, sum_up
+from bayesgate.types import ImageInput, Labels
 
 PRECOMPUTED = "precomputed"
 
@@ -46,45 +51,65 @@ class Estimator(ClassifierMixin, BaseEstimator):
         self.prior_images = prior_images
         self.power = power
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ImageInput, y: Labels) -> Self:
         return self._learn(X, y, first=True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: ImageInput, y: Labels, classes: Labels | None = None) -> Self:
         """Add examples, of old classes or new ones. `classes` is not needed, and is ignored."""
         return self._learn(X, y, first=not hasattr(self, "classes_"))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ImageInput) -> np.ndarray:
         check_is_fitted(self)
-        return self.gate_.probabilities(self.gate_.distances(self._embedded(X, first=False)))
+        embedded = self._embedded(X, *self._fitted_with(), first=False)
+        return self.gate_.probabilities(self.gate_.distances(embedded))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ImageInput) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _learn(self, X: Any, y: Any, first: bool) -> Self:
+    def _learn(self, X: ImageInput, y: Labels, first: bool) -> Self:
         labels = column_or_1d(y, warn=True)
         check_classification_targets(labels)
-        constants = self._constants()
-        embedded = self._embedded(X, first)
+        constants, asked = self._constants(), (self.backbone, self.image_size)
+        if not first and asked != self._fitted_with():
+            raise OptionError("backbone or image_size has changed since the fit; call fit again")
+        embedded = self._embedded(X, *asked, first)
         check_consistent_length(embedded, labels)
         present, targets = np.unique(labels, return_inverse=True)
         self.classes_: np.ndarray = present if first else unique_labels(self.classes_, present)
         added = sum_up(present.tolist(), targets, [embedded])
         self.sums_: ClassSums = added if first else ClassSums.total([self.sums_, added])
         self.gate_ = GaussianGate(self.sums_, constants)
+        self.fitted_with_ = asked
         return self
 
-    def _embedded(self, X: Any, first: bool) -> np.ndarray:
-        if self.backbone == PRECOMPUTED:
+    def _fitted_with(self) -> tuple[str, int | None]:
+        """`set_params` takes effect at the next fit. Older pickles have only the parameters."""
+        return vars(self).get("fitted_with_", (self.backbone, self.image_size))
+
+    def _embedded(self, X: ImageInput, backbone: str, size: int | None, first: bool) -> np.ndarray:
+        if backbone == PRECOMPUTED:
             return embed(validate_data(self, X, reset=first))
         images = Images(list(iter_images(X)), FeatureCache.from_environment())
-        return embed(images.features(open_backbone(self.backbone, self.image_size)))
+        network = open_backbone(backbone, size)
+        try:
+            return embed(images.features(network))
+        except ImageError as error:
+            raise _named(error, images, network) from None
 
     def _constants(self) -> Constants:
         settable = {"prior_images": self.prior_images, "power": self.power}
         given = {name: value for name, value in settable.items() if value is not None}
         for name, value in given.items():
-            if value <= 0:
-                raise OptionError(f"{name} must be above 0, got {value}")
+            if not isinstance(value, numbers.Real) or not 0 < value < math.inf:
+                raise OptionError(f"{name} must be a finite number above 0, got {value!r}")
         backbone = DEFAULT_BACKBONE if self.backbone == PRECOMPUTED else self.backbone
         return replace(constants_for(open_backbone(backbone).spec), **given)
+
+
+def _named(error: ImageError, images: Images, backbone: Backbone) -> ImageError:
+    errors = (each for chunk in images.chunks(CHUNK) for each in chunk.load([backbone]).errors)
+    for row, (source, cause) in enumerate(zip(images.sources, errors, strict=True)):
+        if cause:
+            return ImageError(f"cannot read {source.path or f'image {row}'}: {cause}")
+    return error

@@ -49,3 +49,26 @@ def test_partial_fit_with_new_classes_equals_fit(real_digits):
 def test_embeddings_that_are_not_finite_are_refused():
     with pytest.raises(ValueError, match="NaN"):
         bayesgate.Estimator("precomputed").fit([[1, np.nan], [1, 2]], [0, 1])
+
+
+@pytest.mark.parametrize("power", [float("nan"), float("inf"), 0, "high"])
+def test_a_power_that_is_no_positive_number_is_refused(power):
+    with pytest.raises(bayesgate.OptionError, match="power must be"):
+        bayesgate.Estimator("precomputed", power=power).fit([[1, 0], [0, 1]], [0, 1])
+
+
+def test_a_bad_image_is_named(toy_backbone, real_digits, tmp_path):
+    estimator = bayesgate.Estimator(str(toy_backbone), 16)
+    with pytest.raises(bayesgate.ImageError, match=r"absent\.png"):
+        estimator.fit([real_digits.images[0], tmp_path / "absent.png"], [0, 1])
+
+
+def test_new_parameters_wait_for_the_next_fit(toy_backbone, real_digits):
+    images, labels = real_digits.take(range(3))
+    estimator = bayesgate.Estimator(str(toy_backbone), 16).fit(images, labels)
+    before = estimator.predict_proba(images)
+    estimator.set_params(image_size=32, power=5)
+    np.testing.assert_array_equal(estimator.predict_proba(images), before)
+    with pytest.raises(bayesgate.OptionError, match="call fit again"):
+        estimator.partial_fit(images, labels)
+    assert np.abs(estimator.fit(images, labels).predict_proba(images) - before).max() > 0.1
