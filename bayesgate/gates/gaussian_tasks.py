@@ -41,13 +41,14 @@ def in_steps(
         start += len(step)
 
 
-def stored_sums(tasks: Iterable[Task], file: str = SUMS) -> Iterator[ClassSums]:
-    return (ClassSums.restore(task.classes, task.files[file].read()) for task in tasks)
+def stored_total(tasks: Iterable[Task], file: str = SUMS) -> ClassSums:
+    return ClassSums.restore_total((task.classes, task.files[file].read()) for task in tasks)
 
 
 def gate_of(knowledge: Knowledge, backbone: Backbone) -> GaussianGate:
     """Its classes are `knowledge.classes`, in that order."""
-    return GaussianGate(ClassSums.total(stored_sums(knowledge.tasks)), constants_for(backbone.spec))
+    sums = stored_total(knowledge.tasks).of_classes(knowledge.classes)
+    return GaussianGate(sums, constants_for(backbone.spec))
 
 
 def task_shares(knowledge: Knowledge) -> np.ndarray:

@@ -14,7 +14,7 @@ from bayesgate.experts.options import ExpertOptions
 from bayesgate.features.images import Images
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.gate import Gate
-from bayesgate.gates.gaussian_tasks import SUMS, in_steps, stored_sums
+from bayesgate.gates.gaussian_tasks import SUMS, in_steps, stored_total
 from bayesgate.learner import Learned, Learner, Lesson
 from bayesgate.methods.default.predictor import GaussianPredictor
 from bayesgate.methods.default.stage import Stage, Sums
@@ -121,7 +121,7 @@ class BayesGate(Learner[GaussianOptions]):
             known, total = (), {}
         if unread := tasks[len(known) :]:
             files = self._last.files
-            total = _added(total, {f: ClassSums.total(stored_sums(unread, f)) for f in files})
+            total = _added(total, {f: stored_total(unread, f) for f in files})
         self._summed = keys, total
         return total
 
