@@ -38,3 +38,8 @@ def listed(labels: Sequence[Label]) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(labels) - _NAMES_SHOWN} more" if len(labels) > _NAMES_SHOWN else ""
     return ", ".join(map(str, labels[:_NAMES_SHOWN])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 image" or "2 classes"."""
+    return f"{count} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"

@@ -70,6 +70,11 @@ model_options = _together(
         "--fast", is_flag=True, default=None, help="8 bits and slightly smaller images, on the CPU."
     ),
     click.option("--seed", type=int, metavar="S", help="[default: 0]"),
+    click.option(
+        "--ledger/--no-ledger",
+        default=None,
+        help="Record a digest of each image, which exact edits need. [default: ledger]",
+    ),
     set_option,
 )
 

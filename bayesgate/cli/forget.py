@@ -2,15 +2,44 @@
 
 import click
 
+from bayesgate.cli.common import cache_option
 from bayesgate.cli.output import say
 
 
 @click.command()
 @click.argument("model")
-@click.argument("task")
-def forget(model: str, task: str) -> None:
-    """Remove TASK from MODEL, and delete its files."""
-    from bayesgate.model.folders import forget_from
+@click.argument("names", metavar="[TASK]", nargs=-1)
+@click.option(
+    "--images",
+    multiple=True,
+    metavar="PATH...",
+    help="Forget these files, folders or tables of images. With --class, that class's images.",
+)
+@click.option("--class", "label", metavar="NAME", help="Forget this class.")
+@click.option("--task", metavar="NAME", help="With --images or --class: in this task only.")
+@cache_option
+def forget(
+    model: str,
+    names: tuple[str, ...],
+    images: tuple[str, ...],
+    label: str | None,
+    task: str | None,
+    cache: bool,
+) -> None:
+    """Remove TASK, a class or single images from MODEL, as if they had never been learned.
 
-    classifier = forget_from(model, task)
-    say(f"Forgot {task!r}; {len(classifier.classes_)} classes remain.")
+    A class that shares its task with others needs its images.
+    """
+    from bayesgate.model.folders import change
+
+    if images:  # an option takes one value, and the rest of its paths arrive as arguments
+        images, names = (*images, *names), ()
+    if len(names) + (task is not None) > 1 or not (names or images or task or label is not None):
+        raise click.UsageError("give one TASK, or --images, or --class")
+    task = names[0] if names else task
+    summary = change(
+        model,
+        lambda opened: opened.forget(task, images=images or None, label=label, cache=cache),
+        allow_damaged=True,
+    )
+    say(summary)

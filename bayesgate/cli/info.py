@@ -1,24 +1,47 @@
 """The command `info`."""
 
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
 import click
 
 from bayesgate.cli.common import format_option
 from bayesgate.cli.output import print_json, print_table, say
+from bayesgate.types import listed
+
+if TYPE_CHECKING:
+    from bayesgate.storage.info import ModelInfo
 
 
 @click.command()
 @click.argument("model")
+@click.option("--verify", is_flag=True, help="Read every file, and exit 1 if one is damaged.")
 @format_option("table", "json")
-def info(model: str, style: str) -> None:
+def info(model: str, verify: bool, style: str) -> None:
     """Show MODEL's settings and tasks."""
+    from bayesgate.storage.damage import known_damage, refuse_damage
     from bayesgate.storage.folder import ModelFolder
     from bayesgate.storage.info import describe
-    from bayesgate.types import listed
 
     manifest, blobs = ModelFolder(model).open()
-    about = describe(manifest, blobs.values())
+    if not verify:
+        refuse_damage(known_damage(manifest, blobs))
+    about = describe(manifest, blobs, verify)
     if style == "json":
-        return print_json(about)
+        print_json(about)
+    else:
+        _show(about)
+    for damage in about.get("damaged", ()):
+        say(f"error: {damage['problem']}; {damage['remedy']}", error=True)
+    if about.get("damaged"):
+        sys.exit(1)
+    if verify and style != "json":
+        say(f"All {len(blobs)} files are sound.")
+
+
+def _show(about: ModelInfo) -> None:
     features = about["features"]
     say(f"method    {about['method']}, seed {about['seed']}")
     say(f"options   {', '.join(f'{name}={value}' for name, value in about['options'].items())}")
@@ -29,18 +52,20 @@ def info(model: str, style: str) -> None:
     if about["gate_backbone"]:
         say(f"gate      {about['gate_backbone']}")
     origin = f"revision {features['revision']}" if features["revision"] else "stored in the model"
-    say(f"weights   sha256 {manifest.settings.backbone.weights_digest[:16]}, {origin}")
+    say(f"weights   sha256 {str(features['weights_digest'])[:16]}, {origin}")
     calibrated = ", calibrated for prediction sets" * about["calibrated"]
     say(f"folder    format {about['format_version']}, {about['bytes'] / 1e6:.1f} MB{calibrated}")
     click.echo()
     print_table(
-        ["task", "images", "classes", "learned", "data digest", "version"],
+        ["task", "images", "classes", "learned", "revision", "ledger", "data digest", "version"],
         (
             [
                 task["name"],
                 task["images"],
                 f"{len(task['classes'])}: {listed(task['classes'])}",
                 task["date"],
+                task["revision"],
+                task["ledger"],
                 task["data_digest"][:12],
                 task["library_version"],
             ]

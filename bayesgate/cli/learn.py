@@ -1,9 +1,12 @@
 """The command `learn`."""
 
+import dataclasses
+
 import click
 
-from bayesgate.cli.common import Flag, model_options, pop_choices, task_options
-from bayesgate.cli.output import say
+from bayesgate.cli.common import Flag, format_option, model_options, pop_choices, task_options
+from bayesgate.cli.data_flags import data_flags
+from bayesgate.cli.output import print_json, say
 from bayesgate.distributed.devices import is_chief
 
 
@@ -12,13 +15,20 @@ from bayesgate.distributed.devices import is_chief
 @click.argument("data")
 @task_options
 @click.option(
+    "--update",
+    is_flag=True,
+    help="Add the new images, move those whose label has changed, and pass over the rest.",
+)
+@format_option("table", "json")
+@data_flags
+@click.option(
     "--shared-layers",
     type=click.IntRange(min=0),
     metavar="N",
     help="Share N convolutions or blocks, and fine-tune the rest as this task's expert.",
 )
 @model_options
-def learn(model: str, data: str, **flags: Flag) -> None:
+def learn(model: str, data: str, style: str, **flags: Flag) -> None:
     """Learn DATA as a new task of MODEL, which is created if absent.
 
     DATA is a folder with a sub-folder for each class, or a table with path and label columns.
@@ -26,6 +36,8 @@ def learn(model: str, data: str, **flags: Flag) -> None:
     from bayesgate.model.folders import learn_into
 
     summary = learn_into(model, data, pop_choices(flags), **flags)
-    if is_chief():
+    if is_chief() and style == "json":
+        print_json(dataclasses.asdict(summary))
+    elif is_chief():
         for sentence in summary.sentences():
             say(sentence)

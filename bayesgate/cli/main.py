@@ -1,8 +1,11 @@
 """The `bayesgate` command: its sub-commands, and how failures and warnings reach the user."""
 
 import io
+import os
 import sys
 import warnings
+from contextlib import suppress
+from typing import Any
 
 import click
 
@@ -16,6 +19,7 @@ from bayesgate.cli import (
     learn,
     merge,
     predict,
+    rename,
     search_layers,
     serve,
 )
@@ -27,6 +31,23 @@ _INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        """A shortage can strike anywhere, also in --help, and is no fault to trace."""
+        try:
+            return super().main(*arguments, **keywords)
+        except MemoryError:
+            problem = "out of memory"
+        except OSError as error:
+            problem = f"{error.strerror or error}{f': {error.filename}' * bool(error.filename)}"
+            try:
+                sys.stdout.flush()
+            except OSError:
+                problem = f"cannot write to standard output: {error.strerror}"
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's exit would try again
+        with suppress(OSError):
+            say(f"error: {problem}", error=True)
+        sys.exit(1)
+
     def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a file name need not be UTF-8
@@ -35,7 +56,9 @@ class _Commands(click.Group):
             warnings.simplefilter("default", BayesGateWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", error=True)
             try:
-                return super().invoke(ctx)
+                result = super().invoke(ctx)
+                sys.stdout.flush()
+                return result
             except BayesGateError as error:
                 say(f"error: {error}", error=True)
                 ctx.exit(2 if isinstance(error, OptionError) else 1)
@@ -52,6 +75,7 @@ class _Commands(click.Group):
         predict.predict,
         evaluate.evaluate,
         forget.forget,
+        rename.rename,
         merge.merge,
         info.info,
         search_layers.command,

@@ -6,6 +6,8 @@ import numpy as np
 
 from bayesgate.errors import OptionError
 
+NEVER_HELD = "\0never held"  # the name of a group
+
 
 def holdout(
     targets: Sequence[str | int] | np.ndarray,
@@ -29,7 +31,8 @@ def holdout(
     else:
         in_group = _members(np.unique(np.asarray(groups, object), return_inverse=True)[1])
         shuffled = [in_group[index] for index in random.permutation(len(in_group))]
-        for group in _groups_to_hold(shuffled, classes, sizes, quotas):
+        free = [group for group in shuffled if groups[group[0]] != NEVER_HELD]
+        for group in _groups_to_hold(free, classes, sizes, quotas):
             held[group] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
 

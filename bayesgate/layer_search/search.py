@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from pathlib import Path
 
 from bayesgate.distributed.devices import use_devices
@@ -14,7 +13,7 @@ from bayesgate.layer_search.strategies import explore
 from bayesgate.layer_search.trials import Trials
 from bayesgate.layer_search.validation import set_aside
 from bayesgate.model.classifier import Classifier, handle_of
-from bayesgate.model.learning import begin_task
+from bayesgate.model.learning import LearnHow, begin_task
 from bayesgate.progress import progress_bar
 from bayesgate.types import Devices, LabelledInput, Labels, PathLike
 
@@ -54,16 +53,8 @@ def search_layers(
         raise OptionError(f"model must be a Classifier (see bayesgate.load), got {model!r}")
     root, handle = _trials_root(trials), handle_of(model)
     with use_devices(devices):
-        state, intake = begin_task(
-            handle.state,
-            data,
-            labels,
-            task=task,
-            replace=replace,
-            shared_layers=0,
-            skip_unreadable=skip_unreadable,
-            cache=cache,
-        )
+        how = LearnHow(task, 0, skip_unreadable, cache)
+        state, intake = begin_task(handle.state, handle.state.labelled(data, labels), how, replace)
         seed, depth = state.learner.seed, state.learner.backbone.depth
         lesson, held_out = set_aside(
             intake.lesson,
@@ -73,7 +64,7 @@ def search_layers(
             settings.validation_share,
             seed,
         )
-        intake = dataclasses.replace(intake, lesson=lesson)
+        intake = intake.narrowed(lesson)
         runs = Trials(state, intake, held_out, root, cache)
         with progress_bar("search", None, "trial") as bar:
 

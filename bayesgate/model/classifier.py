@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import html
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Unpack
@@ -11,23 +12,27 @@ import numpy as np
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.keywords import DataKeywords, SourceKeywords
 from bayesgate.distributed.devices import use_devices
+from bayesgate.errors import OptionError
 from bayesgate.evaluation.scoring import Evaluation
 from bayesgate.methods.registry import DEFAULT_METHOD
-from bayesgate.model import measuring
+from bayesgate.model import forgetting, measuring, updating
 from bayesgate.model.answering import probabilities_of, row_maker, rows_of
 from bayesgate.model.calibrating import CalibrationSummary, calibrated
 from bayesgate.model.design import new_model
 from bayesgate.model.examined import read_all
 from bayesgate.model.handle import Handle
-from bayesgate.model.learning import begin_task, forget_task, summarise
+from bayesgate.model.learning import LearnHow, begin_task, learn_task
+from bayesgate.model.renaming import known_class, rename_class, rename_task
 from bayesgate.model.rows import Prediction, as_table
-from bayesgate.model.state import State
-from bayesgate.model.summary import LearnSummary
+from bayesgate.model.state import State, feature_cache
+from bayesgate.model.summary import ForgetSummary, LearnSummary
 from bayesgate.storage.info import ModelInfo, describe
+from bayesgate.storage.knowledge import sorted_labels
 from bayesgate.storage.outputs import check_output
 from bayesgate.types import (
     Devices,
     ImageInput,
+    Label,
     LabelledInput,
     Labels,
     OptionValues,
@@ -44,7 +49,8 @@ class Classifier:
 
     `backbone` is a preset or a weights folder, `options` are the method's own settings, and
     `image_size` defaults to the backbone's. `fast` runs a transformer in 8 bits on the CPU, and
-    makes that default one patch smaller. Predicting is safe from several threads at once.
+    makes that default one patch smaller. Without a `ledger` of its images, a model cannot be
+    edited image by image. Predicting is safe from several threads at once.
     """
 
     def __init__(
@@ -57,6 +63,7 @@ class Classifier:
         gate_backbone: PathLike | None = None,
         options: OptionValues | None = None,
         fast: bool = False,
+        ledger: bool = True,
     ) -> None:
         snapshot, learner = new_model(
             method=method,
@@ -67,7 +74,10 @@ class Classifier:
             options=options or {},
             fast=fast,
         )
-        self._handle = Handle(State(snapshot, learner))
+        self._handle = Handle(State(snapshot.changed(keeps_ledger=bool(ledger)), learner))
+
+    def __copy__(self) -> Classifier:
+        return copy.deepcopy(self)  # which shares all that cannot change
 
     @property
     def _state(self) -> State:
@@ -76,7 +86,7 @@ class Classifier:
     @property
     def classes_(self) -> np.ndarray:
         """The learned labels, sorted: the columns of `predict_proba`."""
-        classes = self._state.knowledge.classes
+        classes = sorted_labels(self._state.knowledge.classes)
         return np.array(classes, dtype=object if any(type(c) is str for c in classes) else None)
 
     def learn(
@@ -86,33 +96,64 @@ class Classifier:
         *,
         task: str | None = None,
         replace: bool = False,
+        update: bool = False,
         shared_layers: int | None = None,
         skip_unreadable: bool = False,
         cache: bool = True,
         devices: Devices = "auto",
+        **keywords: Unpack[DataKeywords],
     ) -> LearnSummary:
         """Learn a task from class folders, a label table, or images with `labels`.
 
-        On any failure the model stays as it was.
+        `replace` swaps the task of that name. `update` adds the images that are new, moves those
+        whose label has changed, and passes over the rest. On any failure the model stays as it was.
         """
+        if update and replace:
+            raise OptionError("give --update or --replace, not both")
+        state = self._state
         with use_devices(devices):
-            state, intake = begin_task(
-                self._state,
-                data,
-                labels,
-                task=task,
-                replace=replace,
-                shared_layers=shared_layers,
-                skip_unreadable=skip_unreadable,
-                cache=cache,
-            )
-            learned = state.learner.learn(intake.lesson, state.knowledge)
-        self._handle.state = state.with_task(intake, learned)
-        return summarise(state, intake, learned)
+            labelled = state.labelled(data, labels, skip_unlabelled=update, **keywords)
+            how = LearnHow(task, shared_layers, skip_unreadable, cache)
+            if update:
+                state, summary = updating.update(state, labelled, how)
+            else:
+                state, summary = learn_task(*begin_task(state, labelled, how, replace))
+        self._handle.state = state
+        return summary
 
-    def forget(self, task: str) -> None:
-        """Remove a task. The next `save` deletes its files."""
-        self._handle.state = forget_task(self._state, task)
+    def forget(
+        self,
+        task: str | None = None,
+        *,
+        images: ImageInput | None = None,
+        label: Label | None = None,
+        cache: bool = True,
+    ) -> ForgetSummary:
+        """Remove a task, single `images` or the class `label`, as if they had never been learned.
+
+        With `images` or `label`, `task` limits the removal to that task. A class that shares its
+        task with others needs its `images`. The next `save` deletes the old files.
+        """
+        state = self._state
+        sources = [] if images is None else list(state.sources(images))
+        given = state.images(sources, feature_cache(None if cache else False))
+        if label is not None:
+            after = forgetting.forget_class(state, known_class(state, label), given, task)
+        elif images is not None:
+            after = forgetting.forget_images(state, given, task)
+        elif task is not None:
+            after = forgetting.forget_task(state, task)
+        else:
+            raise OptionError("say what to forget: a task, images or a label")
+        self._handle.state = after
+        return forgetting.forgotten_between(state, after)
+
+    def rename(self, old: Label, new: Label, *, task: bool = False) -> None:
+        """Rename a class, or with `task` a task. Renaming onto an existing class joins the two."""
+        if task:
+            self._handle.state = rename_task(self._state, str(old), str(new))
+        else:
+            self._handle.state = rename_class(self._state, old, new)
 
     def predict(
         self,
@@ -172,7 +213,9 @@ class Classifier:
         """Probabilities (images, classes) in the order of `classes_`. A bad image is an error."""
         state = self._state
         given = row_maker(state, task).task
-        return probabilities_of(state, list(state.sources(images, **keywords)), given, cache)
+        sources = list(state.sources(images, **keywords))
+        probabilities = probabilities_of(state, sources, given, cache)
+        return probabilities[:, state.knowledge.columns(sorted_labels(state.knowledge.classes))]
 
     def evaluate(
         self,
@@ -217,10 +260,13 @@ class Classifier:
         """
         self._handle.save(path, overwrite)
 
-    def info(self) -> ModelInfo:
-        """The settings and tasks, as `bayesgate info --format json` gives them."""
+    def info(self, *, verify: bool = False) -> ModelInfo:
+        """The settings and tasks, as `bayesgate info --format json` gives them.
+
+        `verify` reads every file, and adds the list `damaged`.
+        """
         snapshot = self._state.snapshot
-        return describe(snapshot.manifest, snapshot.blobs.values())
+        return describe(snapshot.manifest, snapshot.blobs, verify)
 
     def __repr__(self) -> str:
         settings, knowledge = self._state.settings, self._state.knowledge

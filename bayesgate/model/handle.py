@@ -6,6 +6,8 @@ from typing import Self
 
 from bayesgate.distributed.devices import is_chief
 from bayesgate.model.state import State
+from bayesgate.storage.blob import Blob
+from bayesgate.storage.damage import find_damage, refuse_damage
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.manifest import Manifest
 from bayesgate.storage.snapshot import Snapshot
@@ -18,14 +20,19 @@ class Handle:
 
     state: State
     saved: dict[Path, Manifest] = field(default_factory=dict)  # what each folder last got or gave
+    found_damaged: dict[Path, list[Blob]] = field(default_factory=dict)  # and may stay so there
 
     @classmethod
-    def open(cls, path: PathLike, options: OptionValues) -> Self:
+    def open(cls, path: PathLike, options: OptionValues, allow_damaged: bool = False) -> Self:
         folder = ModelFolder(path)
         snapshot = Snapshot(*folder.open())
-        for blob in snapshot.blobs.values():
-            blob.verify()
-        return cls(State.restore(snapshot, options), {folder.path: snapshot.manifest})
+        damage = find_damage(snapshot.manifest, snapshot.blobs)
+        refuse_damage([] if allow_damaged else damage)
+        damaged = {folder.path: [blob for blob in snapshot.blobs.values() if blob.damage]}
+        return cls(State.restore(snapshot, options), {folder.path: snapshot.manifest}, damaged)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Handle, (self.state, dict(self.saved))
 
     @property
     def title(self) -> str:
@@ -36,6 +43,8 @@ class Handle:
 
     def save(self, path: PathLike, overwrite: bool) -> None:
         folder, snapshot = ModelFolder(path), self.state.snapshot
+        passed_over = [] if overwrite else self.found_damaged.get(folder.path, [])
+        blobs = {digest: b for digest, b in snapshot.blobs.items() if b not in passed_over}
         if is_chief():
-            folder.save(snapshot.manifest, snapshot.blobs, self.saved.get(folder.path), overwrite)
+            folder.save(snapshot.manifest, blobs, self.saved.get(folder.path), overwrite)
         self.saved[folder.path] = snapshot.manifest

@@ -1,86 +1,144 @@
 """Checks a task's data before the long work starts, and turns it into a lesson."""
 
+from __future__ import annotations
+
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
-from bayesgate.data.labelled import LabelledImages
-from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import DataError, warn
-from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import CHUNK, Images
 from bayesgate.learner import Lesson
 from bayesgate.progress import progress_bar
-from bayesgate.storage.knowledge import Knowledge, sorted_labels
+from bayesgate.storage.knowledge import sorted_labels
+from bayesgate.storage.ledger import Entries
+from bayesgate.storage.manifest import TaskRecord
+from bayesgate.types import Label
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """Labelled images that can all be read, with what a ledger records of them."""
+
+    images: Images
+    labels: Sequence[Label]
+    groups: Sequence[str] | None
+    digests: Sequence[str]
+    fingerprints: np.ndarray
+    names: Sequence[str]  # for messages: the path, or the position among those given
+    skipped: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def subset(self, indices: Iterable[int]) -> Inspected:
+        rows = list(indices)
+        return Inspected(
+            self.images.subset(rows),
+            [self.labels[row] for row in rows],
+            self.groups and [self.groups[row] for row in rows],
+            [self.digests[row] for row in rows],
+            self.fingerprints[rows],
+            [self.names[row] for row in rows],
+            self.skipped,
+        )
+
+    @property
+    def data_digest(self) -> str:
+        """Of the images' contents, whatever their order, names and labels."""
+        return hashlib.sha256("".join(sorted(self.digests)).encode()).hexdigest()
+
+    def entries(self, classes: Sequence[Label], salt: str) -> Entries:
+        targets = positions(self.labels, classes)
+        return Entries.of(self.digests, targets, self.groups, self.fingerprints, salt)
 
 
 @dataclass(frozen=True)
 class Intake:
-    """A lesson whose images are all readable."""
+    """A lesson, and what else its task will record."""
 
     lesson: Lesson
-    data_digest: str  # of the images' contents, whatever their order, names and labels
-    skipped: tuple[str, ...]
+    inspected: Inspected
+    notes: Sequence[str] = ()
+    replaces: TaskRecord | None = None
+
+    def narrowed(self, lesson: Lesson) -> Intake:
+        """For a lesson of some of these images."""
+        rows = {id(source): row for row, source in enumerate(self.inspected.images.sources)}
+        inspected = self.inspected.subset(rows[id(source)] for source in lesson.images.sources)
+        labels = [lesson.classes[target] for target in lesson.targets]
+        return replace(self, lesson=lesson, inspected=replace(inspected, labels=labels))
 
 
-def take_in(
-    data: LabelledImages,
-    name: str,
-    knowledge: Knowledge,
+def inspect(
+    images: Images,
+    labels: Sequence[Label],
+    groups: Sequence[str] | None,
     backbone: Backbone,
     *,
-    cache: FeatureCache | None,
-    shared_layers: int | None,
     skip_unreadable: bool,
-) -> Intake:
-    labels = knowledge.as_known(data.labels)
-    check_class_count(len({*labels, *knowledge.classes}))
-    images = Images(data.sources, cache)
-    readable, problems, data_digest = _inspect(images, backbone)
-    if problems and not (skip_unreadable and readable):
-        advice = "; repair or remove them, or skip them with --skip-unreadable" * bool(readable)
+    rows: Sequence[int] | None = None,
+) -> tuple[Inspected, list[int]]:
+    """Those of `rows`, by default all, that can be read, and which they are."""
+    rows = range(len(images)) if rows is None else rows
+    digests: list[str | None] = []
+    errors: list[object] = []
+    fingerprints = []
+    with progress_bar("checking images", len(rows)) as bar:
+        for chunk in images.subset(rows).chunks(CHUNK):
+            loaded = chunk.load([backbone], facts=True)
+            digests += loaded.digests()
+            fingerprints.append(loaded.fingerprints())
+            errors += loaded.errors
+            bar.update(len(chunk))
+    names = [images.sources[row].path or f"image {row}" for row in rows]
+    problems = [f"{name} ({error})" for name, error in zip(names, errors, strict=True) if error]
+    any_readable = len(problems) < len(images)
+    if problems and not (skip_unreadable and any_readable):
+        advice = "; repair or remove them, or skip them with --skip-unreadable" * any_readable
         raise DataError(
             f"{len(problems)} of {len(images)} images cannot be read, so nothing was learned"
             f"{advice}: {'; '.join(problems)}"
         )
     if problems:
         warn(f"skipping {len(problems)} unreadable images: {'; '.join(problems)}")
-
-    classes = sorted_labels(labels[row] for row in readable)
-    position = {label: index for index, label in enumerate(classes)}
-    warn_of_look_alikes(classes, knowledge.classes)
-    for task in knowledge.tasks:
-        if task.data_digest == data_digest:
-            warn(f"these images were already learned as the task {task.name!r}; they count twice")
-    lesson = Lesson(
-        name=name,
-        images=images.subset(readable),
-        classes=classes,
-        targets=np.array([position[labels[row]] for row in readable]),
-        groups=data.groups and [data.groups[row] for row in readable],
-        shared_layers=shared_layers,
+    everything = Inspected(
+        images.subset(rows),
+        [labels[row] for row in rows],
+        groups and [groups[row] for row in rows],
+        [str(digest) for digest in digests],
+        np.concatenate(fingerprints),
+        names,
+        tuple(problems),
     )
-    return Intake(lesson, data_digest, tuple(problems))
+    readable = [place for place, error in enumerate(errors) if not error]
+    return everything.subset(readable), [rows[place] for place in readable]
 
 
-def _inspect(images: Images, backbone: Backbone) -> tuple[list[int], list[str], str]:
-    """The rows that can be read, what is wrong with the others, and a digest of the former."""
-    readable: list[int] = []
-    problems: list[str] = []
-    digests: list[str] = []
-    with progress_bar("checking images", len(images)) as bar:
+def digests_of(images: Images) -> list[str | None]:
+    """Without decoding. None where a file cannot be read."""
+    digests: list[str | None] = []
+    with progress_bar("looking up images", len(images)) as bar:
         for chunk in images.chunks(CHUNK):
-            loaded = chunk.load([backbone])
-            for source, digest, error in zip(
-                loaded.sources, loaded.digests(), loaded.errors, strict=True
-            ):
-                row = len(readable) + len(problems)
-                if error:
-                    problems.append(f"{source.path or f'image {row}'} ({error})")
-                else:
-                    readable.append(row)
-                    digests.append(str(digest))
+            digests += chunk.load().digests()
             bar.update(len(chunk))
-    return readable, problems, hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
+    return digests
+
+
+def lesson_of(
+    name: str,
+    images: Images,
+    labels: Sequence[Label],
+    groups: Sequence[str] | None = None,
+    shared_layers: int | None = None,
+) -> Lesson:
+    classes = sorted_labels(labels)
+    return Lesson(name, images, classes, positions(labels, classes), groups, shared_layers)
+
+
+def positions(labels: Iterable[Label], classes: Sequence[Label]) -> np.ndarray:
+    place = {label: index for index, label in enumerate(classes)}
+    return np.array([place[label] for label in labels], int)

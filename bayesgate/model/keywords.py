@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from bayesgate.data.keywords import SourceKeywords
+from bayesgate.data.keywords import DataKeywords, SourceKeywords
 from bayesgate.types import Devices, OptionValues, PathLike
 
 
@@ -16,13 +16,15 @@ class Choices(TypedDict, total=False):
     fast: bool
     seed: int
     options: OptionValues
+    ledger: bool
 
 
-class LearnKeywords(TypedDict, total=False):
+class LearnKeywords(DataKeywords, total=False):
     """Of `Classifier.learn`."""
 
     task: str | None
     replace: bool
+    update: bool
     shared_layers: int | None
     skip_unreadable: bool
     cache: bool

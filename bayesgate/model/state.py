@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Unpack
 
@@ -21,7 +21,10 @@ from bayesgate.learner import Learned, Learner, Predictor
 from bayesgate.model.design import stored_learner
 from bayesgate.model.intake import Intake
 from bayesgate.storage.blob import Blob
+from bayesgate.storage.damage import Damage, known_damage, refuse_damage
 from bayesgate.storage.knowledge import Knowledge
+from bayesgate.storage.ledger import Ledger
+from bayesgate.storage.lineage import Lineage
 from bayesgate.storage.manifest import Calibration, TaskRecord
 from bayesgate.storage.settings import Settings
 from bayesgate.storage.snapshot import Snapshot
@@ -41,6 +44,23 @@ class State:
     @classmethod
     def restore(cls, snapshot: Snapshot, options: OptionValues) -> State:
         return cls(snapshot, stored_learner(snapshot, options))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        options = self.learner.options.model_dump(mode="json")
+        return _unpickled, (type(self.learner), self.snapshot, options)
+
+    def __deepcopy__(self, memo: object) -> State:
+        return self
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.snapshot.ledger
+
+    @property
+    def damage(self) -> list[Damage]:
+        """But for a damaged calibration, which only its own use needs."""
+        manifest = self.snapshot.manifest.model_copy(update={"calibration": None})
+        return known_damage(manifest, self.snapshot.blobs)
 
     @property
     def knowledge(self) -> Knowledge:
@@ -87,25 +107,55 @@ class State:
             raise ModelError("the model has learned no task yet")
         with self._lock:
             if self._predictor is None:
+                refuse_damage(self.damage)
                 self._predictor = self.learner.predictor(self.knowledge)
             return self._predictor
 
     def with_task(self, intake: Intake, learned: Learned) -> State:
-        lesson = intake.lesson
+        lesson, data, manifest = intake.lesson, intake.inspected, self.snapshot.manifest
+        if intake.replaces:
+            lineage = intake.replaces.lineage.revised()
+        else:
+            taken = {*manifest.forgotten, *(task.lineage.id for task in manifest.tasks)}
+            content = sorted(zip(data.digests, map(str, data.labels), strict=True))
+            now = datetime.now(UTC).isoformat(timespec="microseconds")
+            lineage = Lineage.first(lesson.name, data.data_digest, content, now, taken)
         files = {name: Blob.of_arrays(arrays) for name, arrays in learned.files.items()}
+        ledger = [data.entries(lesson.classes, lineage.id).blob()] if manifest.keeps_ledger else []
         record = TaskRecord(
             name=lesson.name,
             classes=lesson.classes,
             counts=tuple(np.bincount(lesson.targets).tolist()),
             files={name: blob.digest for name, blob in files.items()},
             details=dict(learned.details),
-            date=datetime.now(UTC).isoformat(timespec="seconds"),
-            data_digest=intake.data_digest,
+            date=_today(),
+            data_digest=data.data_digest,
             library_version=__version__,
+            lineage=lineage,
+            ledger=ledger[0].digest if ledger else None,
         )
         snapshot = self.snapshot.with_shared(learned.shared)
-        tasks = (*snapshot.manifest.tasks, record)
-        return State(snapshot.changed(files.values(), tasks=tasks), self.learner)
+        return State(snapshot.with_task(record, [*files.values(), *ledger]), self.learner)
+
+    def with_revision(self, task: str, blobs: Iterable[Blob] = (), **fields: object) -> State:
+        """The task with other fields of its record, as a later revision of the same task."""
+        record = self.snapshot.manifest.task(task)
+        lineage = record.lineage.revised()
+        if "name" in fields:
+            lineage = lineage.model_copy(update={"pluses": 0})
+        fields |= {"lineage": lineage, "date": _today(), "library_version": __version__}
+        return State(self.snapshot.with_task(record.model_copy(update=fields), blobs), self.learner)
+
+    def without_damaged(self) -> State:
+        """What a task can be learned beside while others wait for their repair."""
+        snapshot, damage = self.snapshot, self.damage
+        if not damage:
+            return self
+        alone = self.learner.independent_tasks
+        refuse_damage([each for each in damage if not (alone and each["task"])])
+        for name in {str(each["task"]) for each in damage}:
+            snapshot = snapshot.without(name)
+        return State(snapshot, self.learner)
 
     def without_task(self, name: str) -> tuple[State, list[str]]:
         """The state after forgetting, and what the user should know about it."""
@@ -138,6 +188,15 @@ class State:
             )
         arrays = self.snapshot.blobs[calibration.file].read()
         return ConformalScores.of_arrays(arrays, self.knowledge.classes)
+
+
+def _unpickled(method: type[Learner], snapshot: Snapshot, options: OptionValues) -> State:
+    """Unpickling `method` has imported its module, where a user's own method is registered."""
+    return State.restore(snapshot, options)
+
+
+def _today() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def feature_cache(use: bool | None) -> FeatureCache | None:

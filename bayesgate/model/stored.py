@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from bayesgate.errors import ModelError
+from bayesgate.errors import ModelError, OptionError
 from bayesgate.model.classifier import Classifier, classifier_on, handle_of
 from bayesgate.model.handle import Handle
 from bayesgate.model.keywords import PredictKeywords, StreamKeywords
@@ -23,11 +22,18 @@ if TYPE_CHECKING:
 
 _MODELS_KEPT = 4
 _loading = threading.Lock()
+# By folder and options, the last used last. Any change to a model changes its manifest's text.
+_loaded: dict[tuple[Path, str], tuple[bytes, Classifier]] = {}
 
 
-def load(model: PathLike, *, options: OptionValues | None = None) -> Classifier:
-    """Open a model folder. `options` changes settings that only affect prediction."""
-    return classifier_on(Handle.open(model, options or {}))
+def load(
+    model: PathLike, *, options: OptionValues | None = None, allow_damaged: bool = False
+) -> Classifier:
+    """Open a model folder. `options` changes settings that only affect prediction.
+
+    A damaged file is an error, unless `allow_damaged`: then its task can be forgotten or replaced.
+    """
+    return classifier_on(Handle.open(model, options or {}, allow_damaged))
 
 
 def predict(
@@ -57,22 +63,38 @@ def _current(model: PathLike | Classifier, options: OptionValues | None) -> Clas
         snapshot = handle_of(model).state.snapshot
         return classifier_on(State.restore(snapshot, options)) if options else model
     folder = ModelFolder(model)
+    key = folder.path, repr(sorted((options or {}).items()))
     with _loading:
-        return _loaded(folder.path, folder.manifest_text(), tuple(sorted((options or {}).items())))
+        text = folder.manifest_text()
+        if key in _loaded and _loaded[key][0] != text:
+            del _loaded[key]  # its files are closed before the next version's are opened
+        if key not in _loaded:
+            _loaded[key] = text, load(folder.path, options=options)
+        _loaded[key] = _loaded.pop(key)
+        for oldest in list(_loaded)[:-_MODELS_KEPT]:
+            del _loaded[oldest]
+        return _loaded[key][1]
 
 
-@functools.lru_cache(_MODELS_KEPT)
-def _loaded(
-    path: Path, manifest_text: bytes, options: tuple[tuple[str, object], ...]
+def merge(
+    *models: PathLike | Classifier, prefer: PathLike | Classifier | None = None
 ) -> Classifier:
-    """`manifest_text` is only part of the key: any change to a model changes its manifest."""
-    return load(path, options=dict(options))
+    """A model with the tasks of all `models`, as if it had learned them itself.
 
-
-def merge(*models: PathLike | Classifier) -> Classifier:
-    """A model with the tasks of all `models`, as if it had learned them itself."""
+    Of a task that several hold it takes the latest revision. Two different edits of one task are
+    an error, unless `prefer` names the one of `models` whose edit shall stand.
+    """
     if len(models) < 2:
         raise ModelError("merging takes at least two models")
+    places = [m if isinstance(m, Classifier) else ModelFolder(m).path for m in models]
+    preferred = prefer if isinstance(prefer, Classifier | None) else ModelFolder(prefer).path
+    if preferred is not None and preferred not in places:
+        raise OptionError(f"prefer must be one of the models that are merged, not {prefer}")
     handles = [handle_of(m if isinstance(m, Classifier) else load(m)) for m in models]
-    merged = merge_states([handle.state for handle in handles])
-    return classifier_on(Handle(merged, dict(handles[0].saved)))
+    merged = merge_states(
+        [handle.state for handle in handles],
+        [f"model {n}" if isinstance(m, Classifier) else str(m) for n, m in enumerate(models, 1)],
+        None if preferred is None else places.index(preferred),
+    )
+    saved = {path: base for handle in handles[::-1] for path, base in handle.saved.items()}
+    return classifier_on(Handle(merged, saved))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import os
 import resource
@@ -20,26 +21,47 @@ if TYPE_CHECKING:
     from bayesgate.types import Arrays
 
 _CHUNK_BYTES = 1 << 24
+_SMALL_BYTES = 1 << 18
 
 
 class Blob:
-    """Holds the file open and not its contents.
+    """Holds a large file open, and a small one in memory.
 
     A model therefore stays whole, and small in memory, after another process has replaced or
     deleted its files. What is learned but not yet saved lies in a file without a name.
     """
 
-    def __init__(self, file: BinaryIO, digest: str, origin: str) -> None:
-        self._descriptor = file.fileno()
-        self._origin = origin
+    def __init__(self, content: BinaryIO | bytes, digest: str, origin: str) -> None:
+        self._content = content
+        self.origin = origin
         self.digest = digest
-        self.size = os.fstat(self._descriptor).st_size
-        weakref.finalize(self, file.close)
-        _make_room_for(self._descriptor)
+        self.damage: str | None = None  # as far as it has been read
+        if isinstance(content, bytes):
+            self.size = len(content)
+            return
+        self.size = os.fstat(content.fileno()).st_size
+        if self.size > _SMALL_BYTES and _can_stay_open(content.fileno()):
+            weakref.finalize(self, content.close)
+            return
+        with content:
+            content.seek(0)
+            self._content = content.read()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Blob.of_bytes, (b"".join(self.chunks()),)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     @classmethod
     def open(cls, path: Path, digest: str) -> Self:
         return cls(path.open("rb", buffering=0), digest, str(path))
+
+    @classmethod
+    def lost(cls, path: Path, digest: str, cause: str) -> Self:
+        blob = cls(b"", digest, str(path))
+        blob.damage = f"the model's file {path} {cause}"
+        return blob
 
     @classmethod
     def of_arrays(cls, arrays: Arrays) -> Self:
@@ -52,6 +74,9 @@ class Blob:
 
     @classmethod
     def of_bytes(cls, data: bytes) -> Self:
+        digest = hashlib.sha256(data).hexdigest()
+        if len(data) <= _SMALL_BYTES:
+            return cls(data, digest, "a file in memory")
         try:
             file = tempfile.TemporaryFile()  # noqa: SIM115
             file.write(data)
@@ -60,21 +85,38 @@ class Blob:
             raise ModelError(
                 f"cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror}"
             ) from error
-        return cls(file, hashlib.sha256(data).hexdigest(), "a temporary file")
+        return cls(file, digest, "a temporary file")
 
     def chunks(self) -> Iterator[bytes]:
         """The contents; after the last chunk, a `ModelError` if they were not the recorded ones."""
         digest = hashlib.sha256()
-        for start in range(0, self.size, _CHUNK_BYTES):
-            chunk = os.pread(self._descriptor, min(_CHUNK_BYTES, self.size - start), start)
-            digest.update(chunk)
+        for start in range(0, 0 if self.damage else self.size, _CHUNK_BYTES):
+            digest.update(chunk := self._chunk(start))
             yield chunk
-        if digest.hexdigest() != self.digest:
-            raise ModelError(f"{self._origin} is damaged: its checksum is not the recorded one")
+        if not self.damage and digest.hexdigest() != self.digest:
+            self.damage = f"{self.origin} is damaged: its checksum is not the recorded one"
+        if self.damage:
+            raise ModelError(self.damage)
 
-    def verify(self) -> None:
-        for _ in self.chunks():
-            pass
+    def _chunk(self, start: int) -> bytes:
+        if isinstance(self._content, bytes):
+            return self._content[start : start + _CHUNK_BYTES]
+        try:
+            return os.pread(self._content.fileno(), min(_CHUNK_BYTES, self.size - start), start)
+        except OSError as error:
+            problem = f"{self.origin} cannot be read ({error.strerror})"
+            self.damage = problem if error.errno == errno.EIO else None
+            raise ModelError(problem) from error
+
+    def check(self) -> bool:
+        """Whether the contents are the recorded ones. If not, `damage` says so."""
+        try:
+            for _ in self.chunks():
+                pass
+        except ModelError:
+            if not self.damage:
+                raise
+        return not self.damage
 
     def read(self) -> dict[str, np.ndarray]:
         import safetensors.numpy
@@ -82,13 +124,15 @@ class Blob:
         try:
             return safetensors.numpy.load(b"".join(self.chunks()))
         except (safetensors.SafetensorError, KeyError) as error:
-            raise ModelError(f"{self._origin} is not a file of arrays: {error}") from error
+            raise ModelError(f"{self.origin} is not a file of arrays: {error}") from error
 
 
-def _make_room_for(descriptor: int) -> None:
-    """The usual limit of 256 or 1,024 open files is too low for a model of many tasks."""
+def _can_stay_open(descriptor: int) -> bool:
+    """Half of the process's handles are left for images and sockets."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 < soft < 2 * descriptor:
+    if 0 < soft <= 2 * descriptor:  # the usual 256 or 1,024 are too few for many tasks
         with suppress(ValueError, OSError):
             wanted = 4 * descriptor if hard == resource.RLIM_INFINITY else min(4 * descriptor, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            soft = wanted
+    return not 0 < soft <= 2 * descriptor

@@ -6,11 +6,13 @@
 Writers take a lock. Readers need none, so a folder can be read-only.
 """
 
+import errno
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +20,7 @@ from filelock import FileLock
 
 from bayesgate.errors import ConflictError, ModelError
 from bayesgate.storage.blob import Blob
-from bayesgate.storage.manifest import MAX_MANIFEST_BYTES, Manifest
+from bayesgate.storage.manifest import MAX_MANIFEST_BYTES, Manifest, TaskRecord
 from bayesgate.storage.reconcile import reconcile
 
 _MANIFEST = "manifest.json"
@@ -55,21 +57,28 @@ class ModelFolder:
         return self._parse(self.manifest_text())
 
     def open(self) -> tuple[Manifest, dict[str, Blob]]:
-        """One whole state of the model, whatever writers do meanwhile or later."""
+        """One state of the model, whatever writers do meanwhile. A file may be `Blob.lost`."""
         while True:
             with self._manifest_file() as file:
                 manifest = self._parse(_read_to_limit(file))
-                try:
-                    return manifest, {
-                        digest: Blob.open(self._inside(self._file(digest)), digest)
-                        for digest in manifest.digests()
-                    }
-                except OSError as error:
-                    if not os.path.samestat(os.fstat(file.fileno()), Path(file.name).stat()):
-                        continue  # a writer came in between
-                    missing = isinstance(error, FileNotFoundError)
-                    cause = "is missing" if missing else f"cannot be read ({error.strerror})"
-                    raise ModelError(f"the model's file {error.filename} {cause}") from error
+                blobs = {digest: self._blob(digest) for digest in manifest.digests()}
+                whole = not any(blob.damage for blob in blobs.values())
+                if whole or os.path.samestat(os.fstat(file.fileno()), Path(file.name).stat()):
+                    return manifest, blobs  # or else a writer came in between
+
+    def _blob(self, digest: str) -> Blob:
+        file = self._file(digest)
+        try:
+            return Blob.open(self._inside(file), digest)
+        except FileNotFoundError:
+            return Blob.lost(file, digest, "is missing")
+        except ModelError:
+            return Blob.lost(file, digest, "is not a regular file inside the model folder")
+        except OSError as error:
+            cause = f"cannot be read ({error.strerror})"
+            if error.errno == errno.EIO:
+                return Blob.lost(file, digest, cause)
+            raise ModelError(f"the model's file {file} {cause}") from error
 
     @contextmanager
     def _manifest_file(self) -> Iterator[BinaryIO]:
@@ -96,7 +105,7 @@ class ModelFolder:
                 if not self.holds_model():
                     (self.path / _CREATING).touch()
                 elif not overwrite:
-                    ours = reconcile(base, ours, self.manifest())
+                    ours = reconcile(base, ours, self.manifest(), partial(self._images_of, blobs))
                 try:
                     self._store(ours, blobs)
                 finally:
@@ -106,6 +115,18 @@ class ModelFolder:
         except ConflictError as error:
             raise ConflictError(f"cannot save to {self.name}: {error}") from None
 
+    def tidy(self) -> None:
+        """Delete the files that an interrupted `forget` has left."""
+        self.manifest()
+        with suppress(OSError), FileLock(self.path / _LOCK):
+            self._sweep()
+
+    def _images_of(self, blobs: Mapping[str, Blob], task: TaskRecord) -> set[bytes] | None:
+        from bayesgate.storage.ledger import Entries  # imports NumPy
+
+        blob = task.ledger and (blobs.get(task.ledger) or self._blob(task.ledger))
+        return set(Entries.read(task, blob).keys()) if blob and blob.check() else None
+
     def _store(self, manifest: Manifest, blobs: Mapping[str, Blob]) -> None:
         manifest = manifest.without_stale_calibration()
         files = self.path / _FILES
@@ -113,18 +134,21 @@ class ModelFolder:
             raise ModelError(f"{files} is a link, and a model's files must lie inside it")
         files.mkdir(exist_ok=True)
         for digest in manifest.digests() & blobs.keys():
-            file = self._file(digest)
-            if not file.is_file() or file.stat().st_size != blobs[digest].size:
-                self._write(file, blobs[digest].chunks())
-        self._publish(manifest)
-
-    def _publish(self, manifest: Manifest) -> None:
-        self._write(self.path / _MANIFEST, [manifest.serialise()])
+            if not self._blob(digest).check():
+                self._write(self._file(digest), blobs[digest].chunks())
+        if not self.holds_model() or self.manifest() != manifest:
+            self._write(self.path / _MANIFEST, [manifest.serialise()])
 
     def _write(self, target: Path, chunks: Iterable[bytes]) -> None:
+        """A file keeps its mode, and a new one takes the manifest's."""
         unfinished = self.path / _UNFINISHED
         unfinished.unlink(missing_ok=True)
-        with unfinished.open("xb") as file:
+        like = next((file for file in (target, self.path / _MANIFEST) if file.is_file()), None)
+        mode = stat.S_IMODE(like.stat().st_mode) if like else 0o666
+        with open(unfinished, "xb", opener=partial(os.open, mode=mode)) as file:
+            if like:
+                with suppress(OSError):  # some file systems have no modes
+                    os.fchmod(file.fileno(), mode)
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())

@@ -1,11 +1,12 @@
 """What `info` shows of a model."""
 
-from collections.abc import Iterable
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import NotRequired, TypedDict
 
 from pydantic import JsonValue
 
 from bayesgate.storage.blob import Blob
+from bayesgate.storage.damage import Damage, find_damage
 from bayesgate.storage.manifest import Manifest, TaskRecord
 from bayesgate.types import Label
 
@@ -19,6 +20,9 @@ class TaskInfo(TypedDict):
     data_digest: str
     library_version: str
     images: int
+    id: str
+    revision: int  # 1, and one more for each edit
+    ledger: bool
 
 
 class ModelInfo(TypedDict):
@@ -34,11 +38,13 @@ class ModelInfo(TypedDict):
     calibrated: bool
     bytes: int
     tasks: list[TaskInfo]
+    ledger: bool
+    damaged: NotRequired[list[Damage]]
 
 
-def describe(manifest: Manifest, files: Iterable[Blob]) -> ModelInfo:
+def describe(manifest: Manifest, files: Mapping[str, Blob], verify: bool = False) -> ModelInfo:
     settings = manifest.settings
-    return {
+    about: ModelInfo = {
         "format_version": manifest.format_version,
         "method": settings.method,
         "backbone": settings.backbone.name,
@@ -49,9 +55,13 @@ def describe(manifest: Manifest, files: Iterable[Blob]) -> ModelInfo:
         "options": settings.options,
         "features": settings.backbone.model_dump(mode="json"),
         "calibrated": manifest.calibration is not None,
-        "bytes": sum(file.size for file in files),
+        "bytes": sum(file.size for file in files.values()),
         "tasks": [_task(task) for task in manifest.tasks],
+        "ledger": manifest.keeps_ledger,
     }
+    if verify:
+        about["damaged"] = find_damage(manifest, files)
+    return about
 
 
 def _task(task: TaskRecord) -> TaskInfo:
@@ -64,4 +74,7 @@ def _task(task: TaskRecord) -> TaskInfo:
         "data_digest": task.data_digest,
         "library_version": task.library_version,
         "images": sum(task.counts),
+        "id": task.lineage.id,
+        "revision": len(task.lineage.earlier) + 1,
+        "ledger": task.ledger is not None,
     }

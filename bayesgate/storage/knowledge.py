@@ -49,10 +49,16 @@ class Knowledge:
 
     tasks: tuple[Task, ...] = ()
     shared: Mapping[str, Blob] = field(default_factory=dict)
+    class_order: tuple[Label, ...] = ()
 
     @cached_property
     def classes(self) -> tuple[Label, ...]:
-        return sorted_labels(label for task in self.tasks for label in task.classes)
+        return self.ordered(label for task in self.tasks for label in task.classes)
+
+    def ordered(self, labels: Iterable[Label]) -> tuple[Label, ...]:
+        """Sorted, except that a class keeps its column in a shared network when it is renamed."""
+        places = {label: place for place, label in enumerate(self.class_order)}
+        return tuple(sorted(sorted_labels(labels), key=lambda c: places.get(c, len(places))))
 
     @cached_property
     def _column_of(self) -> dict[Label, int]:
@@ -61,6 +67,10 @@ class Knowledge:
     def columns(self, labels: Iterable[Label]) -> np.ndarray:
         """Where `labels` stand in `classes`."""
         return np.array([self._column_of[label] for label in labels], dtype=int)
+
+    def missing(self, labels: Iterable[Label]) -> list[Label]:
+        """Those of `labels` that are not among the classes."""
+        return [label for label in labels if label not in self._column_of]
 
     def as_known(self, labels: Iterable[Label]) -> list[Label]:
         """`labels`, where the folder name "7" stands for a learned class 7, and the reverse."""

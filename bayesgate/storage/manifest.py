@@ -2,21 +2,24 @@
 
 import hashlib
 import json
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pydantic
 from pydantic import Field, JsonValue, PositiveInt, StrictInt, StrictStr
 
 from bayesgate.errors import ModelError
+from bayesgate.storage.lineage import Lineage, Token
 from bayesgate.storage.record import Digest, Record
 from bayesgate.storage.settings import Settings
 
 FORMAT = "bayesgate-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MANIFEST_BYTES = 32 * 2**20
 
 
-class TaskRecord(Record):
+class TaskContent(Record):
+    """What a method sees of a task, and all that format 1 has of one."""
+
     name: str
     classes: tuple[StrictStr | StrictInt, ...] = Field(min_length=1)
     counts: tuple[PositiveInt, ...]
@@ -33,6 +36,29 @@ class TaskRecord(Record):
         return self
 
 
+class TaskRecord(TaskContent):
+    lineage: Lineage
+    ledger: Digest | None
+
+    def content(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in TaskContent.model_fields}
+
+    def digests(self) -> set[str]:
+        return {*self.files.values(), *([self.ledger] if self.ledger else [])}
+
+
+class _Format1(pydantic.BaseModel):
+    tasks: tuple[TaskContent, ...] = ()
+
+    def migrated(self) -> list[TaskRecord]:
+        """Each task gets the identity of its name and images, and no ledger."""
+        records: dict[str, TaskRecord] = {}
+        for task in self.tasks:
+            lineage = Lineage.first(task.name, task.data_digest, task.files, task.date, records)
+            records[lineage.id] = TaskRecord(**dict(task), lineage=lineage, ledger=None)
+        return list(records.values())
+
+
 class Calibration(Record):
     """Conformal scores, which hold only for the tasks that they were measured on."""
 
@@ -47,6 +73,16 @@ class Manifest(Record):
     shared: dict[str, Digest] = Field(default_factory=dict)
     tasks: tuple[TaskRecord, ...] = ()
     calibration: Calibration | None = None
+    keeps_ledger: bool = True  # for the tasks that it learns from now on
+    forgotten: tuple[Token, ...] = ()  # ids, so that an old copy cannot bring a task back
+    class_order: tuple[StrictStr | StrictInt, ...] = ()  # see `Knowledge.ordered`
+
+    @pydantic.model_validator(mode="after")
+    def _each_task_once(self) -> Self:
+        names, ids = {t.name for t in self.tasks}, {t.lineage.id for t in self.tasks}
+        if not len(names) == len(ids) == len(self.tasks):
+            raise ValueError("each task must stand once")
+        return self
 
     @classmethod
     def parse(cls, text: bytes, origin: str) -> Self:
@@ -65,6 +101,8 @@ class Manifest(Record):
                 f"{FORMAT_VERSION} that this bayesgate reads; upgrade bayesgate"
             )
         try:
+            if version == 1:
+                fields["tasks"] = _Format1.model_validate(fields).migrated()
             return cls.model_validate(fields)
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
@@ -72,7 +110,8 @@ class Manifest(Record):
             raise ModelError(f"{origin} is damaged at {place}: {problem['msg']}") from None
 
     def serialise(self) -> bytes:
-        text = json.dumps(self.model_dump(mode="json"), indent=1).encode()
+        fields = self.model_dump(mode="json") | {"format_version": FORMAT_VERSION}
+        text = json.dumps(fields, indent=1).encode()
         if len(text) > MAX_MANIFEST_BYTES:
             raise ModelError(f"the manifest would pass the limit of {MAX_MANIFEST_BYTES} bytes")
         return text
@@ -83,12 +122,16 @@ class Manifest(Record):
         return {
             *(spec.weights_digest for spec in specs if spec and spec.revision is None),
             *self.shared.values(),
-            *(digest for task in self.tasks for digest in task.files.values()),
+            *(digest for task in self.tasks for digest in task.digests()),
             *([self.calibration.file] if self.calibration else []),
         }
 
+    def task(self, name: str) -> TaskRecord:
+        return next(task for task in self.tasks if task.name == name)
+
     def tasks_digest(self) -> str:
-        learned = sorted(task.model_dump_json() for task in self.tasks)
+        content = set(TaskContent.model_fields)
+        learned = sorted(task.model_dump_json(include=content) for task in self.tasks)
         return hashlib.sha256(json.dumps([learned, self.shared]).encode()).hexdigest()
 
     def without_stale_calibration(self) -> "Manifest":

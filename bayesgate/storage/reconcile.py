@@ -1,10 +1,19 @@
 """Decides what a save writes when the folder has changed since the model was loaded."""
 
-from bayesgate.errors import ConflictError
-from bayesgate.storage.manifest import Manifest
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeAlias
+
+from bayesgate.errors import ConflictError, warn
+from bayesgate.storage.manifest import Manifest, TaskRecord
+
+# The digests of a task's images, or None where it has no ledger that can be read.
+ImagesOf: TypeAlias = Callable[[TaskRecord], set[bytes] | None]
 
 
-def reconcile(base: Manifest | None, ours: Manifest, theirs: Manifest) -> Manifest:
+def reconcile(
+    base: Manifest | None, ours: Manifest, theirs: Manifest, images_of: ImagesOf
+) -> Manifest:
     """Apply our changes since `base` to `theirs`, the model on disk.
 
     `base` is None for a model that never came from this folder.
@@ -12,33 +21,65 @@ def reconcile(base: Manifest | None, ours: Manifest, theirs: Manifest) -> Manife
     if not theirs.tasks and (base is None or not base.tasks):
         return ours
     if base is None:
-        return _replace(ours, theirs)
+        return _replace(ours, theirs, images_of)
     if theirs == base:
         return ours
     if ours == base:
         return theirs
     if difference := ours.settings.difference(theirs.settings):
         raise ConflictError(f"it now holds a model with another {difference}")
-    if ours.shared != theirs.shared:
+    if (ours.shared, ours.class_order) != (theirs.shared, theirs.class_order):
         raise ConflictError("another process changed the parts that all its tasks share")
+    calibrated = ours.calibration != base.calibration
+    joined = ours.model_copy(
+        update={
+            "tasks": _tasks(base, ours, theirs),
+            "forgotten": tuple(sorted({*ours.forgotten, *theirs.forgotten})),
+            "calibration": (ours if calibrated else theirs).calibration,
+        }
+    ).without_stale_calibration()
+    if calibrated and ours.calibration and not joined.calibration:
+        if ours.tasks == base.tasks:
+            raise ConflictError("another process changed its tasks during the calibration")
+        warn("another process changed the tasks, so the calibration is not saved; run it again")
+    return joined
 
-    before, mine, current = ({task.name: task for task in m.tasks} for m in (base, ours, theirs))
+
+def _tasks(base: Manifest, ours: Manifest, theirs: Manifest) -> tuple[TaskRecord, ...]:
+    before, mine, current = ({t.lineage.id: t for t in m.tasks} for m in (base, ours, theirs))
     tasks = []
-    for name in {**current, **mine}:
-        old, new, other = before.get(name), mine.get(name), current.get(name)
+    for identity, task in {**current, **mine}.items():
+        old, new, other = before.get(identity), mine.get(identity), current.get(identity)
         if old not in (new, other) and new != other:
-            raise ConflictError(f"another process changed the task {name!r} too")
+            raise ConflictError(f"another process changed the task {task.name!r} too")
+        if old is None and identity in theirs.forgotten:
+            raise ConflictError(f"another process has forgotten the task {task.name!r}")
         if kept := other if new == old else new:
             tasks.append(kept)
-    calibration = (theirs if ours.calibration == base.calibration else ours).calibration
-    return ours.model_copy(update={"tasks": tuple(tasks), "calibration": calibration})
+    for name, count in Counter(task.name for task in tasks).items():
+        if count > 1:
+            raise ConflictError(f"another process changed the task {name!r} too")
+    return tuple(tasks)
 
 
-def _replace(ours: Manifest, theirs: Manifest) -> Manifest:
+def _replace(ours: Manifest, theirs: Manifest, images_of: ImagesOf) -> Manifest:
     """Running a script again replaces its model, but no task is ever dropped unasked."""
-    if lost := {task.name for task in theirs.tasks} - {task.name for task in ours.tasks}:
-        raise ConflictError(
-            f"it holds another model, whose tasks {sorted(lost)} would be lost; "
-            "load that model to add to it, or pass overwrite=True"
-        )
+    mine = {task.name: task for task in ours.tasks}
+    advice = "would be lost; load that model to add to it, or pass overwrite=True"
+    if lost := sorted(task.name for task in theirs.tasks if task.name not in mine):
+        raise ConflictError(f"it holds another model, whose tasks {lost} {advice}")
+    for task in theirs.tasks:
+        if not any(_related(task, own, images_of) for own in (mine[task.name], *ours.tasks)):
+            raise ConflictError(
+                f"it holds another model, whose task {task.name!r} is of other images and {advice}"
+            )
     return ours
+
+
+def _related(stored: TaskRecord, own: TaskRecord, images_of: ImagesOf) -> bool:
+    if stored.lineage.id == own.lineage.id or stored.data_digest == own.data_digest:
+        return True
+    old, new = images_of(stored), images_of(own)
+    if old is not None and new is not None:
+        return not old.isdisjoint(new)
+    return not set(map(str, stored.classes)).isdisjoint(map(str, own.classes))

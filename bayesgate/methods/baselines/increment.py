@@ -11,7 +11,7 @@ from bayesgate.methods.baselines.architectures import Architecture
 from bayesgate.methods.baselines.losses import Loss, classification
 from bayesgate.methods.baselines.networks import Recogniser
 from bayesgate.methods.baselines.samples import Samples
-from bayesgate.storage.knowledge import Knowledge, sorted_labels
+from bayesgate.storage.knowledge import Knowledge
 from bayesgate.training.loop import Schedule, train
 from bayesgate.types import Arrays
 
@@ -79,7 +79,7 @@ class Increment:
         self.architecture = architecture
         self.schedule = architecture.options.schedule()
         self.rng = np.random.default_rng([seed, len(knowledge.tasks)])
-        self.classes = sorted_labels([*knowledge.classes, *lesson.classes])
+        self.classes = knowledge.ordered([*knowledge.classes, *lesson.classes])
         self.old = self.columns(knowledge.classes)
         self.new = self.columns(lesson.classes)  # a class that comes again is both old and new
         self.data = Samples(architecture.samples(lesson.images), self.new[lesson.targets])

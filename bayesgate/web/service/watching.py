@@ -85,8 +85,6 @@ class WatchedModel:
     def _open(self, revision: str, earlier: Classifier | None) -> Served:
         model = load(self._path, options=self._options)
         state = handle_of(model).state
-        for blob in state.snapshot.blobs.values():
-            blob.verify()
         # A model whose last task was forgotten is taken up too: what is forgotten must not answer.
         if state.knowledge.tasks:
             _ = state.predictor

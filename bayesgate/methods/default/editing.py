@@ -1,0 +1,48 @@
+"""Exact edits of the default method's tasks: sums can be subtracted as well as added."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.learner import Lesson
+from bayesgate.methods.default.learner import BayesGate
+from bayesgate.storage.knowledge import Task
+from bayesgate.types import Label
+
+Sums: TypeAlias = Mapping[str, ClassSums]  # by the name of their file
+
+
+def has_branch(task: Task) -> bool:
+    return "shared_layers" in task.details
+
+
+def with_images(learner: BayesGate, task: Task, gone: Lesson | None, new: Lesson | None) -> Sums:
+    """Adding comes first, so that the sums are never empty on the way."""
+    sums = _stored(task)
+    if new:
+        added = learner.sums_of(new.images, new.classes, new.targets)
+        sums = {file: ClassSums.total([each, added[file]]) for file, each in sums.items()}
+    if gone:
+        removed = learner.sums_of(gone.images, gone.classes, gone.targets)
+        sums = {file: each.minus(removed[file]) for file, each in sums.items()}
+    return sums
+
+
+def with_joined(task: Task, old: Label, new: Label) -> Sums:
+    """`total` pools the rows that have one label, and the scatter between them."""
+    classes = tuple(new if label == old else label for label in task.classes)
+    return {
+        file: ClassSums.total([replace(sums, classes=classes)])
+        for file, sums in _stored(task).items()
+    }
+
+
+def without_lone_image(task: Task, label: Label) -> Sums:
+    """A class of one image has no share in the scatter."""
+    others = [each for each in task.classes if each != label]
+    return {file: sums.of_classes(others) for file, sums in _stored(task).items()}
+
+
+def _stored(task: Task) -> Sums:
+    return {file: ClassSums.restore(task.classes, blob.read()) for file, blob in task.files.items()}

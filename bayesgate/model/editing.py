@@ -1,0 +1,105 @@
+"""Changes one task in place, exactly or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesgate.errors import ModelError
+from bayesgate.features.images import Images
+from bayesgate.methods.default import editing as sums_editing
+from bayesgate.methods.default.editing import Sums
+from bayesgate.methods.default.learner import BayesGate
+from bayesgate.model.intake import Inspected, lesson_of
+from bayesgate.model.state import State
+from bayesgate.storage.blob import Blob
+from bayesgate.storage.ledger import Entries, Place, short
+from bayesgate.types import Label, listed
+
+
+@dataclass(frozen=True)
+class Removal:
+    """Rows of one task's ledger, and an image with the content of each."""
+
+    places: Sequence[Place]
+    images: Images
+
+    @classmethod
+    def of(cls, images: Images, pairs: Sequence[tuple[int, Place]]) -> "Removal | None":
+        """Each pair is a row of `images` and a place where it was learned."""
+        rows, places = [row for row, _ in pairs], [place for _, place in pairs]
+        return cls(places, images.subset(rows)) if pairs else None
+
+
+def exact_learner(state: State, name: str, edit: str) -> BayesGate:
+    """Refuses where the task is more than sums, and names the way that works."""
+    learner, task = state.learner, state.knowledge.task(name)
+    again = f"learn {name!r} again from the corrected images, with --replace"
+    if not isinstance(learner, BayesGate):
+        try:
+            learner.forget(task, state.knowledge)
+        except ModelError:
+            again = "make a new model from the corrected images"
+        raise ModelError(f"the method {state.settings.method} cannot {edit} exactly; {again}")
+    if sums_editing.has_branch(task):
+        raise ModelError(f"{name!r} has a trained branch, which cannot {edit} exactly; {again}")
+    return learner
+
+
+def lacks_ledger(state: State, tasks: Sequence[str], otherwise: str = "") -> ModelError:
+    way = (
+        "learn each such task once more with --replace, which records one"
+        if state.snapshot.manifest.keeps_ledger
+        else "this model was made without ledgers, so correct a task whole, with --replace"
+    )
+    return ModelError(
+        f"there is no ledger of the images in {listed([repr(task) for task in tasks])}; "
+        f"{way}{otherwise}"
+    )
+
+
+def with_images(state: State, name: str, gone: Removal | None, new: Inspected | None) -> State:
+    """Some of the task's images must remain, or new ones come."""
+    learner = exact_learner(state, name, "add or remove single images")
+    record, entries = state.snapshot.manifest.task(name), state.ledger.entries[name]
+    places = gone.places if gone else ()
+    sums = sums_editing.with_images(
+        learner,
+        state.knowledge.task(name),
+        lesson_of(name, gone.images, [place.label for place in places]) if gone else None,
+        lesson_of(name, new.images, new.labels) if new else None,
+    )
+    classes = _classes_of(sums)
+    rows = [place.row for place in places]
+    kept = entries[np.delete(np.arange(len(entries)), rows)].relabelled(record.classes, classes)
+    if new:
+        arrived = new.entries(classes, record.lineage.id)
+        if rows and new.groups is None:  # an image that only changes its label keeps its group
+            moved = entries[np.array(rows)]
+            known = dict(zip(moved.keys(), moved.groups, strict=True))
+            pairs = zip(new.digests, arrived.groups, strict=True)
+            arrived = replace(arrived, groups=np.array([known.get(short(d), g) for d, g in pairs]))
+        kept += arrived
+    return with_sums(state, name, sums, kept)
+
+
+def with_sums(state: State, name: str, sums: Sums, entries: Entries | None) -> State:
+    """`entries` count their labels in the classes of `sums`."""
+    first = next(iter(sums.values()))
+    files = {file: Blob.of_arrays(each.arrays()) for file, each in sums.items()}
+    fields: dict[str, object] = {
+        "classes": first.classes,
+        "counts": tuple(int(count) for count in first.counts),
+        "files": {file: blob.digest for file, blob in files.items()},
+    }
+    blobs = list(files.values())
+    if entries is not None:
+        blobs.append(entries.blob())
+        fields["ledger"] = blobs[-1].digest
+        if (digest := entries.data_digest()) != state.ledger.entries[name].data_digest():
+            fields["data_digest"] = digest
+    return state.with_revision(name, blobs, **fields)
+
+
+def _classes_of(sums: Sums) -> tuple[Label, ...]:
+    return next(iter(sums.values())).classes

@@ -1,0 +1,82 @@
+"""Images of a new task that are copies of each other, or that the model has learned before."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+
+from bayesgate.data.fingerprints import linked, near_pairs
+from bayesgate.data.splits import NEVER_HELD
+from bayesgate.errors import warn
+from bayesgate.model.intake import Inspected
+from bayesgate.storage.ledger import Ledger
+from bayesgate.types import counted, listed
+
+
+def copy_pairs(data: Inspected) -> np.ndarray:
+    """(pairs, 2): enough of them to link each image to its copies, exact or not."""
+    return np.vstack([_equal_pairs(data.digests), near_pairs(data.fingerprints)])
+
+
+def validation_groups(data: Inspected, pairs: np.ndarray, ledger: Ledger) -> Sequence[str] | None:
+    """Groups that also keep copies together, and hold out nothing that has been learned."""
+    learned = ledger.knows(data.digests) | ledger.resembles(data.fingerprints)
+    if data.groups:
+        learned |= ledger.shares_group(data.groups)
+    if not len(pairs) and not learned.any():
+        return data.groups
+    first = linked(len(data), np.vstack([pairs, _equal_pairs(data.groups or ())])).tolist()
+    kept = {first[row] for row in np.flatnonzero(learned)}
+    return [NEVER_HELD if group in kept else str(group) for group in first]
+
+
+def name_copies(data: Inspected, pairs: np.ndarray) -> list[str]:
+    """Warns of one image under two labels, and returns a sentence about other copies."""
+    sets = defaultdict(list)
+    for row, first in enumerate(linked(len(data), pairs).tolist()):
+        sets[first].append(row)
+    copies, conflicts = [], []
+    for rows in (rows for rows in sets.values() if len(rows) > 1):
+        by_label = {data.labels[row]: row for row in reversed(rows)}
+        if len(by_label) > 1:
+            shown = sorted(by_label.values())[:3]
+            conflicts.append(" = ".join(f"{data.names[r]} ({data.labels[r]})" for r in shown))
+        else:
+            more = f" and {len(rows) - 2} like them" * (len(rows) > 2)
+            copies.append(" = ".join(data.names[row] for row in rows[:2]) + more)
+    if conflicts:
+        warn(
+            f"{counted(len(conflicts), 'image')} with a copy, or what looks like one, under "
+            f"another label; both labels are learned: {listed(conflicts)}"
+        )
+    if not copies:
+        return []
+    return [f"These look like copies, and each counts as given: {listed(copies)}."]
+
+
+def warn_of_learned(data: Inspected, ledger: Ledger, same_digest: Iterable[str]) -> None:
+    """`same_digest` names the tasks that are known, with or without a ledger, to be all `data`."""
+    tasks: Counter[str] = Counter(dict.fromkeys(set(same_digest) & {*ledger.lacking}, len(data)))
+    relabelled = []
+    for digest, label, name in zip(data.digests, data.labels, data.names, strict=True):
+        places = ledger.places(digest)
+        tasks.update({place.task for place in places})
+        if other := next((place for place in places if place.label != label), None):
+            relabelled.append(f"{name} (was {other.label})")
+    for task, count in tasks.items():
+        which = "these images" if count == len(data) else f"{count} of these images"
+        warn(
+            f"{which} were already learned as the task {task!r}; they count twice, "
+            "which learn --update avoids"
+        )
+    if relabelled:
+        warn(
+            f"{counted(len(relabelled), 'image')} learned before under another label, which "
+            f"stays too; learn --update corrects labels: {listed(relabelled)}"
+        )
+
+
+def _equal_pairs(values: Iterable[Hashable]) -> np.ndarray:
+    first: dict[Hashable, int] = {}
+    pairs = [(first.setdefault(value, row), row) for row, value in enumerate(values)]
+    return np.array([pair for pair in pairs if pair[0] != pair[1]], int).reshape(-1, 2)

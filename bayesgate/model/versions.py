@@ -1,0 +1,82 @@
+"""Which of several copies of one task a merged model takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesgate.errors import ModelError
+from bayesgate.gates.gaussian_tasks import SUMS
+from bayesgate.model.state import State
+from bayesgate.storage.manifest import TaskRecord
+
+_ROUNDING = 0.05  # in a class's sum of unit vectors; one image more or less moves it by about 1
+
+
+@dataclass(frozen=True)
+class Version:
+    task: TaskRecord
+    state: State
+    origin: str  # the model, for messages
+    preferred: bool
+
+
+def latest(versions: Sequence[Version]) -> TaskRecord:
+    """It does not depend on the order of `versions`, and it succeeds them all."""
+    tips = [
+        version
+        for version in versions
+        if not any(other.task.lineage.succeeds(version.task.lineage) for other in versions)
+    ] or list(versions)
+    best = max(tips, key=_merit)
+    rivals = [tip for tip in tips if not _same(tip, best)]
+    if rivals and not best.preferred:
+        one, other = sorted([best.origin, rivals[0].origin])
+        raise ModelError(
+            f"conflict: {one} and {other} hold different edits of the task {best.task.name!r}, "
+            "and neither follows from the other; say with --prefer which model's to take"
+        )
+    lineage = best.task.lineage.joined(
+        [tip.task.lineage for tip in tips], [version.task.lineage for version in versions]
+    )
+    # The name that an earlier merge has given it stays.
+    named = max((t.task for t in tips if t not in rivals), key=lambda task: len(task.name))
+    lineage = lineage.model_copy(update={"pluses": len(named.name) - len(own_name(best.task))})
+    return best.task.model_copy(
+        update={"name": named.name, "lineage": lineage.revised() if rivals else lineage}
+    )
+
+
+def own_name(task: TaskRecord) -> str:
+    return task.name.removesuffix("+" * task.lineage.pluses)
+
+
+def _merit(version: Version) -> tuple[object, ...]:
+    task = version.task
+    return version.preferred, task.ledger is not None, task.date, sorted(task.files.items())
+
+
+def _same(one: Version, other: Version) -> bool:
+    """Two sites may have made the same edit, or learned the same images."""
+    a, b = one.task, other.task
+    if set(a.lineage.revisions) & set(b.lineage.revisions):
+        return True
+    if (own_name(a), _counts(a), a.files.keys()) != (own_name(b), _counts(b), b.files.keys()):
+        return False
+    if a.ledger and b.ledger:
+        ours, theirs = one.state.ledger.entries[a.name], other.state.ledger.entries[b.name]
+        return ours.labelled(a.classes) == theirs.labelled(b.classes)
+    if a.data_digest != b.data_digest:
+        return False
+    if SUMS not in a.files:
+        return True  # nothing else tells how the images were labelled
+    return bool(np.linalg.norm(_sums(one) - _sums(other), axis=1).max() < _ROUNDING)
+
+
+def _counts(task: TaskRecord) -> dict[str, int]:
+    return dict(zip(map(str, task.classes), task.counts, strict=True))
+
+
+def _sums(version: Version) -> np.ndarray:
+    task = version.state.knowledge.task(version.task.name)
+    return task.files[SUMS].read()["sums"][np.argsort([str(label) for label in task.classes])]
