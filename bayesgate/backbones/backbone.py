@@ -1,49 +1,46 @@
-"""A pretrained network at one image size. Nothing is loaded until features must be computed."""
+"""A pretrained network, or several joined, at one image size. Nothing loads before it is needed."""
 
 from __future__ import annotations
 
-import functools
 import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
-from safetensors import SafetensorError
 
-from bayesgate.backbones import checkpoints
+from bayesgate.backbones import naming
 from bayesgate.backbones.families import family_of
-from bayesgate.backbones.families.applications import Application
-from bayesgate.backbones.presets import PRESETS
 from bayesgate.backbones.resize import Resize
-from bayesgate.backbones.transformer_family import TransformerFamily
-from bayesgate.distributed.devices import alone, has_gpus, replica_count
-from bayesgate.errors import ModelError, OptionError, WeightsError
-from bayesgate.runtime import start_keras
+from bayesgate.backbones.runner import Runner
+from bayesgate.errors import OptionError, WeightsError
 from bayesgate.storage.blob import Blob
-from bayesgate.storage.spec import MAX_IMAGE_SIZE, FeatureSpec
+from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import PathLike, Tensor
 
 if TYPE_CHECKING:
-    from bayesgate.backbones.litert.extractor import Extractor
     from bayesgate.backbones.network import Network
-    from bayesgate.types import Arrays
-
-_NETWORKS_KEPT = 3
-_building = threading.Lock()
 
 
 class Backbone:
-    """`weights` holds those that no hub can serve again; they travel inside the model."""
+    """`blobs` has, by digest, the weights that no hub can serve again. `stored` keeps its own.
 
-    def __init__(self, spec: FeatureSpec, weights: Blob | None = None) -> None:
+    The features are each member's plain ones, and then the first member's mean tokens. Joined
+    members weigh alike: each is divided by the length of its plain features.
+    """
+
+    def __init__(self, spec: FeatureSpec, blobs: Mapping[str, Blob] | Blob | None = None) -> None:
+        blobs = {blobs.digest: blobs} if isinstance(blobs, Blob) else blobs or {}
         self.spec = spec
         self.family = family_of(spec)
-        self.weights = weights
+        self.stored = {digest: blobs[digest] for digest in spec.stored_weights()}
+        self.weights = self.stored.get(spec.weights_digest)
         self.name = spec.name
         self.key = spec.key()
-        self.resize = Resize(spec.image_size, spec.resize)
+        self.resize = Resize(spec.image_size, spec.resize, spec.resized_from)
+        self._runners = [
+            Runner(each, self.stored.get(each.weights_digest)) for each in spec.members
+        ]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Backbone) and other.key == self.key
@@ -51,34 +48,57 @@ class Backbone:
     def __hash__(self) -> int:
         return hash(self.key)
 
-    @functools.cached_property
+    def is_named_by(self, name: PathLike) -> bool:
+        return naming.names_weights_of(os.fspath(name), self.spec)
+
+    @property
+    def members(self) -> tuple[Backbone, ...]:
+        return tuple(Backbone(spec, self.stored) for spec in self.spec.members)
+
+    def made_fast(self, smaller: bool = False) -> Backbone:
+        """In 8 bits. `smaller` takes one patch off each side, unless members differ in patch."""
+        if any(runner.family.kind != "transformer" for runner in self._runners):
+            raise OptionError(f"--fast needs a transformer as the backbone, not {self.name}")
+        spec = self.spec.all_with(precision="int8")
+        patch, *others = {runner.family.size_step(runner.spec) for runner in self._runners}
+        if smaller and not others:
+            spec = naming.resized(spec, spec.image_size - patch)
+        return Backbone(spec, self.stored)
+
+    def reduced(self, image_size: int) -> Backbone:
+        """On smaller images made from this one's pixels, so that one input serves both."""
+        spec = self.spec.all_with(resized_from=self.spec.resized_from or self.spec.image_size)
+        return Backbone(naming.resized(spec, image_size), self.stored)
+
+    def with_mean_tokens(self, blocks: Sequence[int]) -> Backbone:
+        """With these blocks' mean patch tokens too, taken after the final norm, from one pass."""
+        last = self.family.depth(self.spec) if self.family.kind == "transformer" else 0
+        if not all(0 < block < (last or 0) for block in blocks):
+            raise OptionError(f"{self.name} has no mean tokens before its last at {list(blocks)}")
+        return Backbone(self.spec.model_copy(update={"mean_tokens": tuple(blocks)}), self.stored)
+
+    @property
+    def plain(self) -> Backbone:
+        return self.with_mean_tokens(()) if self.spec.mean_tokens else self
+
+    @property
     def network(self) -> Network:
-        """The Keras network, which can be cut, trained and exported."""
+        """The Keras network, which can be cut and trained. It ends in the `plain` features."""
         if self.spec.fast:
             raise OptionError(
                 "a fast model's backbone is frozen in 8 bits, so none of its layers can be "
                 "trained; make the model without --fast"
             )
-        with _building, alone():  # a worker whose cache is warm may never load it
-            return _network(self)
-
-    @functools.cached_property
-    def _extractor(self) -> Extractor:
-        with _building:
-            return _extractor(self)
-
-    def made_fast(self, smaller: bool = False) -> Backbone:
-        """In 8 bits, and if `smaller`, on images with one patch less a side."""
-        if not isinstance(self.family, TransformerFamily):
-            raise OptionError(f"--fast needs a transformer as the backbone, not {self.name}")
-        patch = self.family.size_step(self.spec)
-        spec = _resized(self.spec, self.spec.image_size - patch) if smaller else self.spec
-        return Backbone(spec.model_copy(update={"precision": "int8"}), self.weights)
+        if self.spec.joined:
+            raise OptionError(
+                f"{self.name} joins several networks, so its layers cannot be trained"
+            )
+        return self._runners[0].network
 
     @property
     def depth(self) -> int:
         """The number of convolutions or blocks: the largest `shared_layers`."""
-        return self.family.depth(self.spec) or self.network.depth
+        return sum(each.family.depth(each.spec) or each.network.depth for each in self._runners)
 
     def check_cut(self, cut: int) -> None:
         """Refuse a `shared_layers` at which this backbone cannot be cut."""
@@ -86,79 +106,77 @@ class Backbone:
             self.network.shared_nodes(cut)
 
     @property
+    def parts(self) -> tuple[int, ...]:
+        """The widths of the features' pieces: class tokens, mean tokens and pooled maps."""
+        first, *others = map(_parts, self._runners)
+        plain = len(first) - len(self.spec.mean_tokens)
+        return sum(others, first[:plain]) + first[plain:]
+
+    @property
     def dimensions(self) -> int:
-        return self.family.dimensions(self.spec) or self.network.dimensions
+        return sum(self.parts)
 
     def features(self, pixels: np.ndarray) -> np.ndarray:
         """Pooled features (images, dimensions) of uint8 pixels (images, size, size, 3)."""
-        lite = isinstance(self.family, TransformerFamily)
-        if self.spec.fast or (lite and replica_count() == 1 and not has_gpus(1)):
-            features = self._extractor(pixels)
-        else:
-            (features,) = self.network.trunk([self.depth])(pixels)[self.depth]
+        features = self._joined([runner.features(pixels) for runner in self._runners], np)
         if not np.isfinite(features).all():
             raise WeightsError(f"the backbone {self.name} gives features that are not finite")
         return features
 
+    def symbolic(self, pixels: Tensor) -> Tensor:
+        """`features` in keras.ops, of pixels in 0..255. If `reduced`, it takes the larger ones."""
+        from keras import ops
 
-@functools.lru_cache(_NETWORKS_KEPT)
-def _network(backbone: Backbone) -> Network:
-    with _checkpoint(backbone) as arrays:
-        start_keras()
-        from bayesgate.backbones.network import Network
+        pixels = self.resize.symbolic(pixels)
+        return self._joined([runner.symbolic(pixels) for runner in self._runners], ops)
 
-        return Network(backbone.spec, backbone.family.wiring(backbone.spec, arrays))
+    def feature_maps(self, pixels: np.ndarray) -> tuple[np.ndarray, list[tuple[slice, np.ndarray]]]:
+        """The features, and each map (images, rows, columns, width) with the columns it pools to.
 
+        Those columns are the map's mean, or for the pooling "flatten" the map itself. To that end
+        an 8-bit backbone finishes every patch here, and not only the sample of `features`.
+        """
+        results = [runner.with_maps(pixels) for runner in self._runners]
+        pooled, later, end = [], [], 0
+        for runner, (features, maps) in zip(self._runners, results, strict=True):
+            if self.spec.joined:
+                maps = [each / _length(runner, features, np)[..., None, None] for each in maps]
+            end += _plain_width(runner)
+            pooled.append((slice(end - _parts(runner)[-1], end), maps[0]))
+            later += maps[1:]
+        for each in later:
+            end += each.shape[-1]
+            pooled.append((slice(end - each.shape[-1], end), each))
+        return self._joined([features for features, _ in results], np), pooled
 
-@functools.lru_cache(_NETWORKS_KEPT)
-def _extractor(backbone: Backbone) -> Extractor:
-    from bayesgate.backbones.litert.extractor import Extractor
+    def feature_map(self, pixels: np.ndarray) -> np.ndarray:
+        """The first member's last patch tokens or map, (images, rows, columns, width)."""
+        return self._runners[0].with_maps(pixels)[1][0]
 
-    assert isinstance(backbone.family, TransformerFamily)
-    with _checkpoint(backbone) as arrays:
-        return Extractor(backbone.spec, backbone.family.weights(backbone.spec, arrays))
-
-
-@contextmanager
-def _checkpoint(backbone: Backbone) -> Iterator[Arrays]:
-    spec = backbone.spec
-    try:
-        yield backbone.weights.read() if backbone.weights else checkpoints.hub_checkpoint(spec)
-    except (ModelError, SafetensorError, KeyError, ValueError, ZeroDivisionError) as error:
-        cause = str(error).split("\n")[0]
-        raise WeightsError(f"the weights of {spec.name} do not fit it: {cause}") from error
-
-
-def open_backbone(name: str | os.PathLike[str], image_size: int | None = None) -> Backbone:
-    """`name` is a preset, a weights folder, or `PRESET=PATH` for a preset with other weights."""
-    preset_name, _, location = os.fspath(name).partition("=")
-    preset = PRESETS.get(preset_name)
-    path = Path(location if preset else name).expanduser()
-    if preset is None and not path.is_dir():
-        raise OptionError(
-            f"unknown backbone {os.fspath(name)!r}: give one of {', '.join(PRESETS)}, "
-            f"or a folder with config.json and {checkpoints.WEIGHTS_FILE}"
-        )
-    if preset and isinstance(family := family_of(preset.spec), Application):
-        spec = _resized(preset.spec, image_size)
-        return Backbone(
-            *checkpoints.application_checkpoint(family, spec, path if location else None)
-        )
-    if preset and not location:
-        return Backbone(_resized(preset.spec, image_size))
-    spec, weights = checkpoints.folder_checkpoint(path)
-    return Backbone(_resized(spec, image_size), weights)
+    def _joined(self, features: Sequence[Tensor], ops: ModuleType) -> Tensor:
+        if not self.spec.joined:
+            return features[0]
+        pairs = zip(self._runners, features, strict=True)
+        first, *others = (each / _length(runner, each, ops) for runner, each in pairs)
+        plain = _plain_width(self._runners[0])
+        later = [first[:, plain:]] if self.spec.mean_tokens else []
+        return ops.concatenate([first[:, :plain], *others, *later], axis=1)
 
 
-def _resized(spec: FeatureSpec, size: int | None) -> FeatureSpec:
-    size = spec.image_size if size is None else size
-    family = family_of(spec)
-    patch = family.size_step(spec)
-    smallest = max(patch, family.smallest_image)
-    if not smallest <= size <= MAX_IMAGE_SIZE or size % patch:
-        multiple = f" and a multiple of {patch}" if patch > 1 else ""
-        raise OptionError(
-            f"image_size must be from {smallest} to {MAX_IMAGE_SIZE}{multiple} for {spec.name}, "
-            f"got {size}"
-        )
-    return spec.model_copy(update={"image_size": int(size)})
+def _parts(runner: Runner) -> tuple[int, ...]:
+    return runner.family.parts(runner.spec) or (runner.network.dimensions,)
+
+
+def _plain_width(runner: Runner) -> int:
+    parts = _parts(runner)
+    return sum(parts[: len(parts) - len(runner.spec.mean_tokens)])
+
+
+def _length(runner: Runner, features: Tensor, ops: ModuleType) -> Tensor:
+    squares = ops.sum(ops.square(features[:, : _plain_width(runner)]), axis=1, keepdims=True)
+    return ops.sqrt(ops.maximum(squares, 1e-24))
+
+
+def open_backbone(name: PathLike, image_size: int | None = None) -> Backbone:
+    """`name` is a preset, a hub id, a weights folder, `PRESET=PATH`, or several as `A+B`."""
+    return Backbone(*naming.resolve(os.fspath(name), image_size))

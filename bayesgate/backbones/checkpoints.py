@@ -1,62 +1,107 @@
-"""Finds a backbone's weights: on the hub, in a user's folder, or through keras.applications."""
+"""Reads a backbone's checkpoint: on the hub, in a user's folder, or through keras.applications."""
 
-import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bayesgate.backbones.description import Description
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from bayesgate.backbones import hub
+from bayesgate.backbones.description import FILES, Description
 from bayesgate.backbones.families import FAMILIES
 from bayesgate.backbones.families.applications import Application
+from bayesgate.backbones.family import Family
+from bayesgate.backbones.hub import WEIGHTS_FILE
 from bayesgate.backbones.presets import PRESETS
-from bayesgate.errors import ModelError, WeightsError
+from bayesgate.backbones.tensors import FileTensors, Tensors
+from bayesgate.errors import WeightsError
 from bayesgate.runtime import start_keras
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Arrays
 
-WEIGHTS_FILE = "model.safetensors"
+__all__ = [
+    "WEIGHTS_FILE",
+    "application_checkpoint",
+    "folder_checkpoint",
+    "hub_checkpoint",
+    "hub_spec",
+]
+
+_MISREADINGS = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    SafetensorError,
+)
 
 
 def hub_checkpoint(spec: FeatureSpec) -> Arrays:
-    """A preset's weights, verified. Once they are cached, this makes no request."""
+    """The weights of a preset or a hub id, verified."""
     preset = PRESETS.get(spec.name)
-    if preset is None or preset.repository is None:
+    repository = spec.repository or (preset.repository if preset else None)
+    if repository is None:
         raise WeightsError(f"the model's backbone {spec.name!r} is no preset of this version")
-    supplied = Path(os.environ.get("BAYESGATE_WEIGHTS", os.devnull), spec.name, WEIGHTS_FILE)
-    path = supplied if supplied.is_file() else _download(preset.repository, spec)
-    try:
-        return Blob.open(path, spec.weights_digest).read()
-    except ModelError:
-        raise WeightsError(
-            f"the weights of {spec.name} have changed: {path} does not have the SHA-256 "
-            f"{spec.weights_digest}; replace that file, or delete it to download it again"
-        ) from None
+    with _reading(repository):
+        return FileTensors(hub.pinned_files(spec, repository))
 
 
-def _download(repository: str, spec: FeatureSpec) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(repository, WEIGHTS_FILE, revision=spec.revision))
-    except Exception as error:  # the hub's client passes on those of its HTTP library too
-        raise WeightsError(
-            f"cannot get the weights of {spec.name} ({type(error).__name__}): download "
-            f"https://huggingface.co/{repository}/resolve/{spec.revision}/{WEIGHTS_FILE}, save it "
-            f"as FOLDER/{spec.name}/{WEIGHTS_FILE} and set BAYESGATE_WEIGHTS=FOLDER"
-        ) from error
+def hub_spec(repository: str, revision: str | None) -> FeatureSpec:
+    """A checkpoint on the hub, pinned to the commit that `revision` is at now."""
+    folder = hub.download(repository, revision, FILES)
+    with _reading(repository):
+        description = Description.read(folder)
+        family = _family_of(description)
+        files = hub.download_weights(repository, folder.name)
+        origin = {
+            "weights_digest": hub.digest_of(files, repository),
+            "revision": folder.name,
+            "repository": repository,
+            "sharded": files[0].name != WEIGHTS_FILE,
+        }
+        spec = _checked_spec(repository, family, description, FileTensors(files))
+        return FeatureSpec.model_validate(spec.model_dump() | origin)
 
 
 def folder_checkpoint(folder: Path) -> tuple[FeatureSpec, Blob]:
-    """A DINOv2, ViT or timm ResNet as Hugging Face libraries save it."""
+    """A checkpoint as transformers or timm saves it, and its weights as one file."""
     with _reading(folder):
         description = Description.read(folder)
-        for family in FAMILIES:
-            if (fields := family.describe(description)) is not None:
-                blob = Blob.of_bytes((folder / WEIGHTS_FILE).read_bytes())
-                name = folder.resolve().name
-                return family.spec(name, weights_digest=blob.digest, **fields), blob
-        raise ValueError(f"the architecture {description.kind!r} is not supported")
+        family, files = _family_of(description), hub.weight_files(folder)
+        arrays = FileTensors(files)
+        spec = _checked_spec(folder.resolve().name, family, description, arrays)
+        kept = [name for name in arrays if not re.fullmatch(family.bulky, name)]
+        if len(files) == 1 and len(kept) == len(arrays):
+            blob = Blob.of_bytes(files[0].read_bytes())
+        else:
+            blob = Blob.of_arrays({name: arrays[name] for name in kept})
+        return spec.model_copy(update={"weights_digest": blob.digest}), blob
+
+
+def _family_of(description: Description) -> Family:
+    for family in FAMILIES:
+        if family.reads(description):
+            return family
+    raise ValueError(f"the architecture {description.kind!r} is not supported")
+
+
+def _checked_spec(
+    name: str, family: Family, description: Description, arrays: Arrays
+) -> FeatureSpec:
+    """Refuses a checkpoint that lacks a tensor, or has one that would silently be dropped."""
+    spec = family.spec(name, **family.describe(description, Tensors(arrays, family.prefix)))
+    # The libraries' own networks leave out the pixels beyond the last whole patch too.
+    size = spec.image_size - spec.image_size % family.size_step(spec)
+    spec = spec.model_copy(update={"image_size": size})
+    tensors = Tensors(arrays, family.prefix)
+    family.use_all(spec, tensors)
+    tensors.refuse_unused(family.harmless)
+    return spec
 
 
 def application_checkpoint(
@@ -82,9 +127,13 @@ def application_checkpoint(
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(place: Path | str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"its {problem['loc'][0]} is {problem['input']!r}: {problem['msg']}"
+        raise WeightsError(f"cannot read the backbone in {place}: {cause}") from error
+    except _MISREADINGS as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).split("\n")[0]
-        raise WeightsError(f"cannot read the backbone in {path}: {cause}") from error
+        raise WeightsError(f"cannot read the backbone in {place}: {cause}") from error

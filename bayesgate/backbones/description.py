@@ -7,6 +7,8 @@ from typing import Any, Self, TypeAlias
 
 Json: TypeAlias = dict[str, Any]  # as another program wrote it
 
+FILES = ("config.json", "preprocessor_config.json", "processor_config.json")
+
 
 @dataclass(frozen=True)
 class Description:
@@ -15,13 +17,27 @@ class Description:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        processor = folder / "preprocessor_config.json"
-        return cls(
-            json.loads((folder / "config.json").read_bytes()),
-            json.loads(processor.read_bytes()) if processor.exists() else None,
-        )
+        config, alone, within = (folder / name for name in FILES)
+        processor = read_json(within).get("image_processor") if within.exists() else None
+        if processor is None and alone.exists():
+            processor = read_json(alone)
+        described = cls(read_json(config), processor)
+        if "auto_map" in described.config:
+            raise ValueError("config.json's auto_map asks for code of its own, which is never run")
+        return described
 
     @property
     def kind(self) -> str:
         """The `model_type` of transformers, or the `architecture` of timm."""
-        return str(self.config.get("model_type") or self.config["architecture"])
+        kind = self.config.get("model_type", "timm_wrapper")
+        return str(self.config["architecture"] if kind == "timm_wrapper" else kind)
+
+
+def read_json(path: Path) -> Json:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path.name} is not JSON ({error})") from None
+    if not isinstance(content, dict):
+        raise ValueError(f"{path.name} holds no JSON object")
+    return content

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from bayesgate.runtime import start_keras
 from bayesgate.storage.spec import FeatureSpec
 
 if TYPE_CHECKING:
     import keras
 
     from bayesgate.backbones.description import Description
+    from bayesgate.backbones.tensors import Tensors
     from bayesgate.backbones.wiring import Wiring
-    from bayesgate.types import Arrays
+    from bayesgate.types import Tensor
 
 Fields = dict[str, object]  # some of a `FeatureSpec`'s
 
@@ -27,6 +29,7 @@ NOT_YET_READ = "0" * 64
 class Preset:
     spec: FeatureSpec
     repository: str | None  # on the Hugging Face Hub; None for those of keras.applications
+    variant: Fields = field(default_factory=dict)  # how it departs from what its checkpoint says
 
 
 class Family(ABC):
@@ -37,17 +40,35 @@ class Family(ABC):
     # Picks the gate's constants, and XLA, which speeds transformers up and slows CNNs down.
     kind: ClassVar[Literal["convolutional", "transformer"]] = "convolutional"
     smallest_image = 8
+    prefix = ""  # that a wrapping model, such as a classifier, puts before the tensors' names
+    harmless = ""  # a pattern for the tensors that the features do not depend on
+    bulky = ""  # and for those of them that are too large to copy into a model
 
     def presets(self) -> Sequence[Preset]:
         return ()
 
-    def describe(self, description: Description) -> Fields | None:
-        """What a checkpoint's JSON files decide; None if they are another family's."""
-        return None
+    def reads(self, description: Description) -> bool:
+        """Whether a checkpoint is of this family. Asked before its weights are downloaded."""
+        return False
+
+    def describe(self, description: Description, tensors: Tensors) -> Fields:
+        """What a checkpoint that it `reads` decides. A `ValueError` refuses the checkpoint."""
+        return {}
 
     @abstractmethod
-    def wiring(self, spec: FeatureSpec, checkpoint: Arrays) -> Wiring:
+    def wiring(self, spec: FeatureSpec, tensors: Tensors) -> Wiring:
         """From normalised images to pooled features. Keras may be imported here."""
+
+    def use_all(self, spec: FeatureSpec, tensors: Tensors) -> None:
+        """Read every tensor that `wiring` does, so that missing and unused ones are noticed."""
+        start_keras()
+        self.wiring(spec, tensors)
+
+    def pooled(
+        self, spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """From every node's output: the features, and the maps that their last parts pool."""
+        return values[wiring.output], [values[n] for n in wiring.nodes[wiring.output].inputs]
 
     def starts_unit(self, layer: keras.Layer) -> bool:
         """Whether `shared_layers` counts this layer."""
@@ -63,8 +84,8 @@ class Family(ABC):
         """The largest `shared_layers`, if it is known without building the network."""
         return None
 
-    def dimensions(self, spec: FeatureSpec) -> int | None:
-        """The number of features, if it is known without building the network."""
+    def parts(self, spec: FeatureSpec) -> tuple[int, ...] | None:
+        """The widths of the features' pieces, if they are known without building the network."""
         return None
 
     def spec(self, name: str, **fields: object) -> FeatureSpec:

@@ -112,6 +112,11 @@ class Network:
         self._trunks: dict[frozenset[int], Trunk] = {}
         self._lock = threading.Lock()
 
+    def pooled(self, spec: FeatureSpec, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The features of `spec`, which may add mean tokens, and the maps that they pool."""
+        values = self.wiring.run({INPUT: self.model.normalise(pixels)})
+        return family_of(spec).pooled(spec, self.wiring, values)
+
     def shared_nodes(self, cut: int) -> set[int]:
         if not 0 <= cut <= self.depth:
             raise OptionError(

@@ -4,75 +4,70 @@ KerasHub wraps the whole encoder in one layer, which can be neither cut between 
 dropout before each weight layer. The tests compare this network's output with KerasHub's.
 """
 
+from collections.abc import Mapping
+
 import keras
 import numpy as np
 from keras import layers, ops
 
-from bayesgate.backbones.transformer_weights import Affine, TransformerWeights
+from bayesgate.backbones.torch_layers import applied
+from bayesgate.backbones.transformer_layers import (
+    ACTIVATIONS,
+    Attention,
+    ClassAndMeanToken,
+    PoolingAttention,
+    TokenDense,
+    Tokens,
+)
+from bayesgate.backbones.transformer_weights import (
+    Affine,
+    Block,
+    PoolingHead,
+    TransformerWeights,
+    sampled_patches,
+    side_by_side,
+)
 from bayesgate.backbones.wiring import Wiring
 from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Tensor
 
 
-class TokenDense(layers.Dense):
-    """A dense layer on all tokens as one matrix, the shape in which oneDNN fuses its bias."""
-
-    def call(self, inputs: Tensor) -> Tensor:
-        rows = super().call(ops.reshape(inputs, (-1, inputs.shape[-1])))
-        return ops.reshape(rows, (-1, inputs.shape[1], self.units))
-
-
-class Tokens(layers.Layer):
-    """Turns a grid of patch embeddings into a sequence with the class token and positions."""
-
-    def build(self, input_shape: tuple[int, ...]) -> None:
-        _, rows, columns, width = input_shape
-        # The class token is folded into its position, the first row.
-        self.positions = self.add_weight((rows * columns + 1, width), initializer="zeros")
-
-    def call(self, patches: Tensor) -> Tensor:
-        tokens, width = self.positions.shape
-        sequence = ops.reshape(patches, (-1, tokens - 1, width))
-        return ops.pad(sequence, ((0, 0), (1, 0), (0, 0))) + self.positions
-
-
-class Attention(layers.Layer):
-    """Multi-head attention on joined queries, keys and values; the queries come scaled."""
-
-    def __init__(self, heads: int, **kwargs: object) -> None:
-        super().__init__(**kwargs)
-        self.heads = heads
-
-    def call(self, joined: Tensor) -> Tensor:
-        tokens, width = joined.shape[1], joined.shape[2] // 3
-        split = ops.reshape(joined, (-1, tokens, 3, self.heads, width // self.heads))
-        queries, keys, values = ops.unstack(ops.transpose(split, (2, 0, 3, 1, 4)), 3)
-        weights = ops.softmax(ops.matmul(queries, ops.transpose(keys, (0, 1, 3, 2))))
-        mixed = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))
-        return ops.reshape(mixed, (-1, tokens, width))
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "heads": self.heads}
-
-
-class ClassAndMeanToken(layers.Layer):
-    """Joins the class token and the mean patch token."""
-
-    def call(self, tokens: Tensor) -> Tensor:
-        return ops.concatenate([tokens[:, 0], ops.mean(tokens[:, 1:], axis=1)], axis=-1)
-
-
 def transformer_wiring(spec: FeatureSpec, weights: TransformerWeights) -> Wiring:
+    """For an 8-bit spec, the blocks' dense layers hold their rounded weights, in float32."""
+    weights = weights.rounded() if spec.fast else weights
     images = keras.Input(spec.image_shape)
     patch, _, _, width = weights.patches.kernel.shape
     projection = layers.Conv2D(width, patch, patch, kernel_initializer="zeros", name="patches")
-    patches = _apply(projection, images, *weights.patches)
-    tokens = _apply(Tokens(name="tokens"), patches, weights.positions)
-    for index in range(len(weights.blocks)):
-        tokens = _block(tokens, weights, index)
-    norm = layers.LayerNormalization(epsilon=weights.epsilon, name="final_norm")
-    pooled = ClassAndMeanToken(name="pool")(_apply(norm, tokens, *weights.final_norm))
-    return Wiring.of(keras.Model(images, pooled))
+    patches = applied(projection, images, *weights.patches)
+    positions = np.concatenate([weights.leading, weights.positions])
+    tokens = applied(Tokens(len(weights.leading), name="tokens"), patches, positions)
+    if weights.first_norm:
+        tokens = _Part(weights, "first").norm("norm", tokens, weights.first_norm)
+    for index, block in enumerate(weights.blocks):
+        tokens = _Part(weights, f"block{index}").block(tokens, block)
+    tokens = _Part(weights, "final").norm("norm", tokens, weights.final_norm)
+    if weights.head:
+        summary = _Part(weights, "head").head(tokens, weights.head)
+        tokens = layers.Concatenate(axis=1, name="with_head")([summary, tokens])
+    pool = ClassAndMeanToken(len(weights.leading) + bool(weights.head), name="pool")
+    return Wiring.of(keras.Model(images, pool(tokens)))
+
+
+def pooled_tokens(
+    spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]
+) -> tuple[Tensor, list[Tensor]]:
+    """The features, and the patch tokens of the last block and of `spec.mean_tokens`."""
+    numbers = {node.layer.name: number for number, node in wiring.nodes.items()}
+    final_norm = wiring.nodes[numbers["final_norm"]].layer
+    side, _, width = wiring.nodes[numbers["patches"]].shape
+    earlier = (final_norm(values[numbers[f"block{n - 1}_add2"]]) for n in spec.mean_tokens)
+    patches = [tokens[:, -side * side :] for tokens in (values[numbers["final_norm"]], *earlier)]
+    plain = values[wiring.output]
+    if spec.fast and "with_head" not in numbers:
+        sample = ops.take(patches[0], sampled_patches(side), axis=1)
+        plain = ops.concatenate([plain[:, :width], ops.mean(sample, axis=1)], axis=1)
+    features = ops.concatenate([plain, *(ops.mean(each, axis=1) for each in patches[1:])], axis=1)
+    return features, [ops.reshape(each, (-1, side, side, width)) for each in patches]
 
 
 def starts_block(layer: keras.Layer) -> bool:
@@ -80,30 +75,40 @@ def starts_block(layer: keras.Layer) -> bool:
     return layer.name == "patches" or (layer.name.endswith("_norm1") and "block0" not in layer.name)
 
 
-def _apply(layer: keras.Layer, inputs: Tensor, *weights: np.ndarray) -> Tensor:
-    outputs = layer(inputs)
-    layer.set_weights(weights)
-    return outputs
+class _Part:
+    """Makes the layers whose names begin with `name`."""
 
+    def __init__(self, weights: TransformerWeights, name: str) -> None:
+        self._weights, self._name = weights, name
 
-def _block(tokens: Tensor, weights: TransformerWeights, index: int) -> Tensor:
-    def norm(name: str, inputs: Tensor, part: Affine) -> Tensor:
-        layer = layers.LayerNormalization(epsilon=weights.epsilon, name=f"block{index}_{name}")
-        return _apply(layer, inputs, *part)
+    def block(self, tokens: Tensor, block: Block) -> Tensor:
+        joined = side_by_side(block.query, block.key, block.value)
+        update = self.dense("qkv", self.norm("norm1", tokens, block.norm1), joined)
+        update = Attention(self._weights.heads, name=f"{self._name}_attention")(update)
+        update = self.dense("projection", update, block.projection)
+        return self.perceptron(layers.Add(name=f"{self._name}_add1")([tokens, update]), block)
 
-    def dense(name: str, inputs: Tensor, part: Affine, **kwargs: object) -> Tensor:
-        layer = TokenDense(
-            len(part.bias), kernel_initializer="zeros", name=f"block{index}_{name}", **kwargs
-        )
-        return _apply(layer, inputs, *part)
+    def head(self, tokens: Tensor, head: PoolingHead) -> Tensor:
+        joined = self.dense("kv", tokens, side_by_side(head.key, head.value))
+        attention = PoolingAttention(self._weights.heads, name=f"{self._name}_attention")
+        mixed = applied(attention, joined, head.query)
+        return self.perceptron(self.dense("projection", mixed, head.projection), head)
 
-    block = weights.blocks[index]
-    parts = zip(block.query, block.key, block.value, strict=True)
-    joined = Affine(*(np.concatenate(arrays, axis=-1) for arrays in parts))
-    update = dense("qkv", norm("norm1", tokens, block.norm1), joined)
-    update = Attention(weights.heads, name=f"block{index}_attention")(update)
-    update = dense("projection", update, block.projection)
-    tokens = layers.Add(name=f"block{index}_add1")([tokens, update])
-    update = dense("expand", norm("norm2", tokens, block.norm2), block.expand, activation="gelu")
-    update = dense("contract", update, block.contract)
-    return layers.Add(name=f"block{index}_add2")([tokens, update])
+    def perceptron(self, tokens: Tensor, part: Block | PoolingHead) -> Tensor:
+        normed = self.norm("norm2", tokens, part.norm2)
+        if (kind := self._weights.activation) == "gelu":
+            hidden = self.dense("expand", normed, part.expand, activation="gelu")
+        else:
+            activation = layers.Lambda(ACTIVATIONS[kind], name=f"{self._name}_{kind}")
+            hidden = activation(self.dense("expand", normed, part.expand))
+        update = self.dense("contract", hidden, part.contract)
+        return layers.Add(name=f"{self._name}_add2")([tokens, update])
+
+    def norm(self, name: str, inputs: Tensor, part: Affine) -> Tensor:
+        epsilon, name = self._weights.epsilon, f"{self._name}_{name}"
+        return applied(layers.LayerNormalization(epsilon=epsilon, name=name), inputs, *part)
+
+    def dense(self, name: str, inputs: Tensor, part: Affine, **kwargs: object) -> Tensor:
+        name = f"{self._name}_{name}"
+        layer = TokenDense(len(part.bias), kernel_initializer="zeros", name=name, **kwargs)
+        return applied(layer, inputs, *part)

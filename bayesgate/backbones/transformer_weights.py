@@ -1,13 +1,16 @@
-"""A vision transformer's published checkpoint, rearranged for the networks that run it."""
+"""A vision transformer's weights, in the one arrangement that Keras and LiteRT both run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Arrays
+
+_LEAST_SIDE_TO_SAMPLE = 15  # patches; a sample of a smaller grid gives too rough a mean
+QUICK_GELU_SLOPE = 1.702
 
 
 class Affine(NamedTuple):
@@ -15,6 +18,30 @@ class Affine(NamedTuple):
 
     kernel: np.ndarray
     bias: np.ndarray
+
+    @classmethod
+    def read(cls, tensors: Arrays, name: str, biased: bool = True) -> "Affine":
+        """A linear layer, convolution or layer norm as PyTorch saves it."""
+        weight = tensors[f"{name}.weight"]
+        bias = tensors[f"{name}.bias"] if biased else np.zeros(len(weight), "float32")
+        if bias.shape != weight.shape[:1]:
+            raise ValueError(f"{name} has the shape {weight.shape}, and its bias {bias.shape}")
+        return cls(weight.transpose(2, 3, 1, 0) if weight.ndim == 4 else weight.T, bias)
+
+    def scaled(self, factor: np.ndarray | float) -> "Affine":
+        return Affine(self.kernel * factor, self.bias * factor)
+
+    def rounded(self) -> "Affine":
+        whole, scales = in_8_bits(self.kernel.T)
+        return Affine(whole.T * scales, self.bias)
+
+    def split(self, count: int) -> list["Affine"]:
+        pairs = zip(np.split(self.kernel, count, -1), np.split(self.bias, count), strict=True)
+        return [Affine(*pair) for pair in pairs]
+
+
+def side_by_side(*layers: Affine) -> Affine:
+    return Affine(*(np.concatenate(arrays, axis=-1) for arrays in zip(*layers, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -27,6 +54,19 @@ class Block:
     value: Affine
     projection: Affine
     norm2: Affine
+    expand: Affine  # for SwiGLU, the gate and then the value
+    contract: Affine
+
+
+@dataclass(frozen=True)
+class PoolingHead:
+    """SigLIP has no class token: one learned query attends to the last block's patches."""
+
+    query: np.ndarray  # (1, width), already projected and scaled
+    key: Affine
+    value: Affine
+    projection: Affine
+    norm2: Affine
     expand: Affine
     contract: Affine
 
@@ -34,64 +74,55 @@ class Block:
 @dataclass(frozen=True)
 class TransformerWeights:
     patches: Affine  # (patch, patch, 3, width)
-    positions: np.ndarray  # (tokens, width); the class token is folded into the first row
+    leading: np.ndarray  # (tokens, width): the class token and registers, with their positions
+    positions: np.ndarray  # (patches, width)
     blocks: list[Block]
     final_norm: Affine
     heads: int
     epsilon: float
+    activation: str = "gelu"  # or gelu_tanh, quick_gelu, swiglu
+    first_norm: Affine | None = None
+    head: PoolingHead | None = None
+
+    def rounded(self) -> "TransformerWeights":
+        """With the values that the blocks' dense layers have in 8 bits."""
+        dense = ("query", "key", "value", "projection", "expand", "contract")
+        blocks = [
+            replace(block, **{name: vars(block)[name].rounded() for name in dense})
+            for block in self.blocks
+        ]
+        return replace(self, blocks=blocks)
 
 
-def read_transformer(
-    spec: FeatureSpec, checkpoint: Arrays, parts: tuple[str, ...]
-) -> TransformerWeights:
-    """`parts` names a block's two norms and the two layers of its perceptron."""
-    config = {key: int(value) for key, value in spec.architecture.items()}
-    weights = {
-        name.removeprefix("vit.").removeprefix("dinov2."): array.astype("float32", copy=False)
-        for name, array in checkpoint.items()
-    }
-    kernel = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
-    if kernel.shape != (config["patch_size"], config["patch_size"], 3, config["hidden_size"]):
-        raise ValueError(f"the patch embedding has the shape {kernel.shape}")
-    positions = weights["embeddings.position_embeddings"][0]
-    class_token = positions[:1] + weights["embeddings.cls_token"][0]
-    grid = _resize_positions(positions[1:], spec.image_size // config["patch_size"])
-    heads = config["num_attention_heads"]
-    return TransformerWeights(
-        patches=Affine(kernel, weights["embeddings.patch_embeddings.projection.bias"]),
-        positions=np.concatenate([class_token, grid], dtype="float32"),
-        blocks=[
-            _block(weights, f"encoder.layer.{index}", parts, config["hidden_size"] // heads)
-            for index in range(config["num_hidden_layers"])
-        ],
-        final_norm=Affine(weights["layernorm.weight"], weights["layernorm.bias"]),
-        heads=heads,
-        epsilon=float(spec.architecture["layer_norm_eps"]),
-    )
+def sampled_patches(side: int) -> np.ndarray:
+    """Those that an 8-bit model's last mean is over: a fifth, a knight's move apart."""
+    rows, columns = np.indices((side, side))
+    return np.flatnonzero(((2 * rows + columns) % 5 == 0) | (side < _LEAST_SIDE_TO_SAMPLE))
 
 
-def _block(weights: Arrays, source: str, parts: tuple[str, ...], head_width: int) -> Block:
-    def part(name: str, scale: np.ndarray | float = 1.0) -> Affine:
-        kernel, bias = (weights[f"{source}.{name}.{kind}"] for kind in ("weight", "bias"))
-        return Affine(kernel.T * scale, bias * scale)
-
-    norm1, norm2, expand, contract = parts
-    scale1, scale2 = (weights.get(f"{source}.layer_scale{n}.lambda1", 1.0) for n in (1, 2))
-    return Block(
-        norm1=part(norm1),
-        query=part("attention.attention.query", head_width**-0.5),
-        key=part("attention.attention.key"),
-        value=part("attention.attention.value"),
-        projection=part("attention.output.dense", scale1),
-        norm2=part(norm2),
-        expand=part(expand),
-        contract=part(contract, scale2),
-    )
+def in_8_bits(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole numbers from -127 to 127, and a scale for each row."""
+    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-20) / 127
+    return np.rint(matrix / scales[:, None]).astype("int8"), scales.astype("float32")
 
 
-def _resize_positions(positions: np.ndarray, side: int) -> np.ndarray:
-    """Resample a square grid as the published models do: cubic with a = -0.75, no antialiasing."""
+def resize_positions(positions: np.ndarray, side: int, antialias: bool = False) -> np.ndarray:
+    """Resample a square grid as PyTorch's bicubic does, which with `antialias` is Pillow's."""
     trained = math.isqrt(len(positions))
+    if trained**2 != len(positions):
+        raise ValueError(f"the position embedding's {len(positions)} patches are no square")
+    if antialias:
+        identity = Image.fromarray(np.eye(trained, dtype="float32"))
+        mix = np.asarray(identity.resize((trained, side), Image.Resampling.BICUBIC), "float64")
+    else:
+        mix = _cubic(trained, side)
+    grid = positions.reshape(trained, trained, -1)
+    resized = np.einsum("ai,bj,ijc->abc", mix, mix, grid, optimize=True)
+    return resized.reshape(side * side, -1).astype("float32")
+
+
+def _cubic(trained: int, side: int) -> np.ndarray:
+    """The matrix (side, trained) of Keys' kernel with a = -0.75."""
     centres = (np.arange(side) + 0.5) * trained / side - 0.5
     taps = np.floor(centres)[:, None] + np.arange(-1, 3)
     gap = np.abs(taps - centres[:, None])
@@ -100,5 +131,4 @@ def _resize_positions(positions: np.ndarray, side: int) -> np.ndarray:
     )
     mix = np.zeros((side, trained))
     np.add.at(mix, (np.arange(side)[:, None], taps.clip(0, trained - 1).astype(int)), cubic)
-    grid = positions.reshape(trained, trained, -1)
-    return np.einsum("ai,bj,ijc->abc", mix, mix, grid, optimize=True).reshape(side * side, -1)
+    return mix

@@ -1,6 +1,7 @@
 """From a user's choices to a new model's settings, and from stored settings to a learner."""
 
 import numbers
+from pathlib import Path
 
 from bayesgate.backbones.backbone import Backbone, open_backbone
 from bayesgate.errors import ModelError, OptionError
@@ -41,7 +42,7 @@ def new_model(
         backbone=experts.spec,
         gate_backbone=None if gate == experts else gate.spec,
     )
-    weights = {b.weights.digest: b.weights for b in (experts, gate) if b.weights}
+    weights = experts.stored | gate.stored
     learner = kind(experts, gate, parsed, int(seed))
     return Snapshot(Manifest(settings=settings), weights).with_shared(learner.begin()), learner
 
@@ -64,7 +65,7 @@ def stored_learner(snapshot: Snapshot, options: OptionValues) -> Learner:
             )
 
     def backbone(spec: FeatureSpec) -> Backbone:
-        return Backbone(spec, None if spec.revision else snapshot.blobs[spec.weights_digest])
+        return Backbone(spec, snapshot.blobs)
 
     experts = backbone(settings.backbone)
     gate = backbone(settings.gate_backbone) if settings.gate_backbone else experts
@@ -87,12 +88,8 @@ def refuse_contradictions(settings: Settings, learner: Learner, given: Choices) 
 
 
 def _refuse_other_backbone(role: str, stored: Backbone, name: PathLike | None) -> None:
-    if name is None:
-        return
-    wanted = open_backbone(name)
-    unsaid = stored.spec.model_dump(include={"image_size", "precision"})
-    if wanted.spec.model_copy(update=unsaid).key() != stored.key:
-        other = f"{name}, whose weights differ" if wanted.name == stored.name else name
+    if name is not None and not stored.is_named_by(name):
+        other = f"{name}, whose weights differ" if Path(name).name == stored.name else name
         raise contradiction(role, stored.name, other)
 
 

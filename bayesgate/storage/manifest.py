@@ -120,7 +120,7 @@ class Manifest(Record):
         """Every file of the model."""
         specs = [self.settings.backbone, self.settings.gate_backbone]
         return {
-            *(spec.weights_digest for spec in specs if spec and spec.revision is None),
+            *(digest for spec in specs if spec for digest in spec.stored_weights()),
             *self.shared.values(),
             *(digest for task in self.tasks for digest in task.digests()),
             *([self.calibration.file] if self.calibration else []),

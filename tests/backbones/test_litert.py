@@ -12,7 +12,7 @@ from sklearn.datasets import load_sample_images
 
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
-from bayesgate.backbones.litert.encoder import _sampled_tokens
+from bayesgate.backbones.transformer_weights import sampled_patches
 from bayesgate.distributed.devices import has_gpus
 from bayesgate.vectors import unit_length
 
@@ -69,7 +69,7 @@ def test_fast_takes_smaller_images_unless_a_size_is_given():
 def test_the_sample_of_patches_that_stored_fast_models_rely_on_never_changes(side):
     first_columns = [0, 3, 1, 4, 2] * 4
     patches = [side * row + c for row in range(side) for c in range(first_columns[row], side, 5)]
-    assert _sampled_tokens(side).tolist() == [0, *(1 + patch for patch in patches)]
+    assert sampled_patches(side).tolist() == patches
 
 
 @pytest.mark.parametrize("fast", [False, True])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bayesgate.backbones.family import SYMMETRIC, Family, Fields, Preset
+from bayesgate.backbones.tensors import Tensors
 from bayesgate.backbones.weights import load_weights, weights_of
 from bayesgate.storage.spec import FeatureSpec
 from bayesgate.types import Arrays
@@ -36,9 +37,9 @@ class Application(Family):
     def presets(self) -> Sequence[Preset]:
         return [Preset(self.spec(self.name), None)]
 
-    def wiring(self, spec: FeatureSpec, checkpoint: Arrays) -> Wiring:
+    def wiring(self, spec: FeatureSpec, tensors: Tensors) -> Wiring:
         wiring = self._built(spec, None)
-        load_weights(wiring, checkpoint)
+        load_weights(wiring, tensors)
         return wiring.pooled(spec)
 
     def read_weights(self, spec: FeatureSpec, source: str) -> Arrays:

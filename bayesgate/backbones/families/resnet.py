@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import tempfile
 from collections.abc import Sequence
@@ -12,16 +13,29 @@ from safetensors.numpy import save_file
 
 from bayesgate.backbones.description import Description
 from bayesgate.backbones.family import IMAGENET, Family, Fields, Preset
+from bayesgate.backbones.preprocessing import timm_fields
+from bayesgate.backbones.tensors import Tensors
 from bayesgate.storage.spec import FeatureSpec
-from bayesgate.types import Arrays
 
 if TYPE_CHECKING:
     from bayesgate.backbones.wiring import Wiring
+
+# The convolutions of a block, and the blocks of each stage.
+_LAYOUTS = {
+    "resnet18": (2, (2, 2, 2, 2)),
+    "resnet26": (3, (2, 2, 2, 2)),
+    "resnet34": (2, (3, 4, 6, 3)),
+    "resnet50": (3, (3, 4, 6, 3)),
+    "resnet101": (3, (3, 4, 23, 3)),
+    "resnet152": (3, (3, 8, 36, 3)),
+}
 
 
 class ResNet(Family):
     name = "resnet"
     usual = IMAGENET
+    prefix = "timm_model."
+    harmless = r"fc\..*|.*\.num_batches_tracked"
 
     def presets(self) -> Sequence[Preset]:
         deep = self.spec(
@@ -38,14 +52,29 @@ class ResNet(Family):
         )
         return [Preset(spec, f"timm/{spec.name}.a1_in1k") for spec in (deep, shallow)]
 
-    def describe(self, description: Description) -> Fields | None:
-        if not description.kind.removeprefix("resnet").isdigit():
-            return None
-        trained = description.config.get("pretrained_cfg", {})
-        fields = {key: trained[key] for key in ("mean", "std") if key in trained}
-        return {**fields, "architecture": {"architecture": description.kind}}
+    def reads(self, description: Description) -> bool:
+        return description.kind in _LAYOUTS
 
-    def wiring(self, spec: FeatureSpec, checkpoint: Arrays) -> Wiring:
+    def describe(self, description: Description, tensors: Tensors) -> Fields:
+        return {"architecture": {"architecture": description.kind}, **timm_fields(description)}
+
+    def use_all(self, spec: FeatureSpec, tensors: Tensors) -> None:
+        """KerasHub reads from a file, which shows nothing of what it leaves unused."""
+        convolutions, stages = _LAYOUTS[str(spec.architecture["architecture"])]
+        pairs = [("conv1", "bn1")]
+        for stage, blocks in enumerate(stages, 1):
+            for block, place in itertools.product(range(blocks), range(1, convolutions + 1)):
+                pairs.append(
+                    (f"layer{stage}.{block}.conv{place}", f"layer{stage}.{block}.bn{place}")
+                )
+            if stage > 1 or convolutions == 3:
+                pairs.append((f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1"))
+        for convolution, norm in pairs:
+            tensors[f"{convolution}.weight"]
+            for part in ("weight", "bias", "running_mean", "running_var"):
+                tensors[f"{norm}.{part}"]
+
+    def wiring(self, spec: FeatureSpec, tensors: Tensors) -> Wiring:
         import keras_hub
 
         from bayesgate.backbones.wiring import Wiring
@@ -55,6 +84,6 @@ class ResNet(Family):
         with tempfile.TemporaryDirectory() as folder:
             config = {"architecture": f"resnet{int(str(spec.architecture['architecture'])[6:])}"}
             Path(folder, "config.json").write_text(json.dumps(config))
-            save_file(dict(checkpoint), Path(folder, "model.safetensors"))
+            save_file(dict(tensors), Path(folder, "model.safetensors"))
             model = keras_hub.models.Backbone.from_preset(folder, image_shape=spec.image_shape)
         return Wiring.of(model).pooled(spec)

@@ -4,62 +4,101 @@ The tests compare its features with those of the Keras network.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from bayesgate.backbones.litert.writer import LiteWriter
-from bayesgate.backbones.transformer_weights import Affine, Block, TransformerWeights
+from bayesgate.backbones.transformer_weights import (
+    QUICK_GELU_SLOPE,
+    Affine,
+    Block,
+    PoolingHead,
+    TransformerWeights,
+    sampled_patches,
+)
+from bayesgate.storage.spec import FeatureSpec
 
-_LEAST_SIDE_TO_SAMPLE = 15  # patches; a sample of a smaller grid gives too rough a mean
 
+@dataclass(frozen=True)
+class Encoder:
+    """From normalised patches, after a zero row for each `leading` token, to rows of tokens.
 
-def write_encoder(weights: TransformerWeights, fast: bool) -> bytes:
-    """From normalised patches (tokens, values), the first of them zero, to tokens (tokens, width).
-
-    With `fast`, the blocks' dense layers multiply 8-bit weights by inputs rounded token by token,
-    and the last block finishes only a sample of the patches, since only their mean is wanted.
+    The first row is the class token. Each of `maps` holds one block's patches.
     """
-    writer = _Encoder(weights, int8=fast)
+
+    model: bytes
+    leading: int
+    maps: tuple[slice, ...]
+
+
+def write_encoder(spec: FeatureSpec, weights: TransformerWeights, whole: bool = False) -> Encoder:
+    """In 8 bits, the blocks' dense layers multiply 8-bit weights by inputs rounded token by token.
+
+    Unless the `whole` map is wanted, the last block then finishes only a sample of the patches.
+    """
+    writer = _Writer(weights, int8=spec.fast)
     kernel, bias = weights.patches
     matrix = kernel.reshape(-1, len(bias))
-    positions = np.vstack([weights.positions[:1], weights.positions[1:] + bias])
-    patches = writer.variable((len(positions), len(matrix)))
+    leading, count = len(weights.leading), len(weights.positions)
+    patches = writer.variable((leading + count, len(matrix)))
     tokens = writer.dense(patches, Affine(matrix, np.zeros_like(bias)), exact=True)
-    tokens = writer.add(tokens, writer.constant(positions))
+    positions = np.vstack([weights.leading, weights.positions + bias])
+    states = [writer.add(tokens, writer.constant(positions))]
+    if weights.first_norm:
+        states = [writer.norm(states[0], weights.first_norm)]
     for block in weights.blocks[:-1]:
-        tokens = writer.block(tokens, block)
-    side = math.isqrt(len(positions) - 1)
-    sample = _sampled_tokens(side) if fast and side >= _LEAST_SIDE_TO_SAMPLE else None
-    tokens = writer.block(tokens, weights.blocks[-1], sample)
-    return writer.serialise(patches, writer.norm(tokens, weights.final_norm))
+        states.append(writer.block(states[-1], block))
+    chosen = sampled_patches(math.isqrt(count))
+    sampled = spec.fast and not whole and not weights.head and len(chosen) < count
+    last = writer.block(states[-1], weights.blocks[-1], [0, *leading + chosen] if sampled else None)
+    pieces = [writer.norm(last, weights.final_norm)]
+    pieces += [writer.norm(states[number], weights.final_norm) for number in spec.mean_tokens]
+    counts = [len(chosen) if sampled else count] + [count] * len(spec.mean_tokens)
+    if weights.head:
+        pieces.insert(0, writer.head(pieces[0], weights.head))
+    ends = np.cumsum([writer.shape(piece)[0] for piece in pieces])[-len(counts) :].tolist()
+    maps = tuple(slice(end - rows, end) for end, rows in zip(ends, counts, strict=True))
+    return Encoder(writer.serialise(patches, writer.stacked(pieces)), leading, maps)
 
 
-def _sampled_tokens(side: int) -> np.ndarray:
-    """The class token and a fifth of the patches, a knight's move apart to cover the image."""
-    rows, columns = np.indices((side, side))
-    return np.append(0, 1 + np.flatnonzero((2 * rows + columns) % 5 == 0))
-
-
-class _Encoder(LiteWriter):
+class _Writer(LiteWriter):
     def __init__(self, weights: TransformerWeights, int8: bool) -> None:
         super().__init__()
         self._heads, self._epsilon, self._int8 = weights.heads, weights.epsilon, int8
+        self._activation = weights.activation
 
-    def block(self, tokens: int, block: Block, sample: np.ndarray | None = None) -> int:
+    def block(self, tokens: int, block: Block, sample: list[int] | None = None) -> int:
         """The next state of all tokens, or of those in `sample`, which still attend to all."""
         asking = context = self.norm(tokens, block.norm1)
         if sample is not None:
             tokens, asking = self.rows(tokens, sample), self.rows(context, sample)
-        mixed = self.attention(asking, context, block)
-        tokens = self.add(tokens, self.dense(mixed, block.projection))
-        hidden = self.dense(self.norm(tokens, block.norm2), block.expand)
-        hidden = self.apply("GELU", [hidden], options=schema.GeluOptionsT(approximate=False))
-        return self.add(tokens, self.dense(hidden, block.contract))
+        mixed = self.attention(self.dense(asking, block.query), context, block)
+        return self.perceptron(self.add(tokens, self.dense(mixed, block.projection)), block)
 
-    def attention(self, asking: int, context: int, block: Block) -> int:
-        queries = self.by_head(self.dense(asking, block.query))
-        keys, values = (self.by_head(self.dense(context, p)) for p in (block.key, block.value))
+    def head(self, tokens: int, head: PoolingHead) -> int:
+        self._int8 = False  # it is small, and half of the features rest on its one token
+        mixed = self.attention(self.constant(head.query), tokens, head)
+        return self.perceptron(self.dense(mixed, head.projection), head)
+
+    def perceptron(self, tokens: int, part: Block | PoolingHead) -> int:
+        normed = self.norm(tokens, part.norm2)
+        if self._activation == "swiglu":
+            gate, value = (self.dense(normed, half) for half in part.expand.split(2))
+            hidden = self.multiply(self.multiply(gate, self.apply("LOGISTIC", [gate])), value)
+        elif self._activation == "quick_gelu":
+            hidden = self.dense(normed, part.expand)
+            steeper = self.multiply(hidden, self.constant([QUICK_GELU_SLOPE]))
+            hidden = self.multiply(hidden, self.apply("LOGISTIC", [steeper]))
+        else:
+            options = schema.GeluOptionsT(approximate=self._activation == "gelu_tanh")
+            hidden = self.apply("GELU", [self.dense(normed, part.expand)], options=options)
+        return self.add(tokens, self.dense(hidden, part.contract))
+
+    def attention(self, asking: int, context: int, part: Block | PoolingHead) -> int:
+        queries = self.by_head(asking)
+        keys, values = (self.by_head(self.dense(context, p)) for p in (part.key, part.value))
         pairs = (self._heads, self.shape(asking)[0], self.shape(context)[0])
         logits = self.apply(
             "BATCH_MATMUL", [queries, keys], pairs, schema.BatchMatMulOptionsT(adjY=True)
@@ -105,10 +144,16 @@ class _Encoder(LiteWriter):
     def multiply(self, left: int, right: int) -> int:
         return self.apply("MUL", [left, right], options=schema.MulOptionsT())
 
-    def rows(self, tokens: int, chosen: np.ndarray) -> int:
+    def rows(self, tokens: int, chosen: list[int]) -> int:
         inputs = [tokens, self.constant(chosen, "int32")]
         shape = (len(chosen), self.shape(tokens)[1])
         return self.apply("GATHER", inputs, shape, schema.GatherOptionsT())
+
+    def stacked(self, pieces: list[int]) -> int:
+        if len(pieces) == 1:
+            return pieces[0]
+        shape = (sum(self.shape(piece)[0] for piece in pieces), self.shape(pieces[0])[1])
+        return self.apply("CONCATENATION", pieces, shape, schema.ConcatenationOptionsT(axis=0))
 
     def reshape(self, tensor: int, shape: tuple[int, ...]) -> int:
         return self.apply("RESHAPE", [tensor, self.constant(shape, "int32")], shape)

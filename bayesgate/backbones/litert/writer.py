@@ -11,6 +11,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike
 
+from bayesgate.backbones.transformer_weights import in_8_bits
+
 _TYPES = {
     "float32": schema.TensorType.FLOAT32,
     "int32": schema.TensorType.INT32,
@@ -46,10 +48,10 @@ class LiteWriter:
 
     def int8_constant(self, matrix: np.ndarray) -> int:
         """`matrix` rounded to 8 bits, with a scale for each row."""
-        scales = np.maximum(np.abs(matrix).max(axis=1), 1e-20) / 127
-        number = self.constant(np.rint(matrix / scales[:, None]), "int8")
+        whole, scales = in_8_bits(matrix)
+        number = self.constant(whole, "int8")
         self._tensors[number].quantization = schema.QuantizationParametersT(
-            scale=scales.astype("float32"), zeroPoint=np.zeros(len(scales), "int64")
+            scale=scales, zeroPoint=np.zeros(len(scales), "int64")
         )
         return number
 

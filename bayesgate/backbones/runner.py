@@ -1,0 +1,144 @@
+"""Runs one network, on LiteRT where it can and else on Keras. Loading waits for the first use."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError
+
+from bayesgate.backbones import checkpoints
+from bayesgate.backbones.families import family_of
+from bayesgate.backbones.tensors import Tensors, blob_tensors
+from bayesgate.backbones.transformer_family import TransformerFamily
+from bayesgate.distributed.devices import alone, has_gpus, replica_count
+from bayesgate.errors import ModelError, WeightsError
+from bayesgate.runtime import start_keras
+from bayesgate.storage.blob import Blob
+from bayesgate.storage.spec import FeatureSpec
+
+if TYPE_CHECKING:
+    from bayesgate.backbones.compiled import FixedBatches
+    from bayesgate.backbones.litert.encoder import Encoder
+    from bayesgate.backbones.litert.extractor import Extractor
+    from bayesgate.backbones.network import Network
+    from bayesgate.types import Tensor
+
+_NETWORKS_KEPT = 3
+_LITERT_BYTES = 1.9e9  # a flatbuffer ends at 2 GiB
+_building = threading.RLock()
+
+
+class Runner:
+    """Equal runners share what they load, among the last few that were used."""
+
+    def __init__(self, spec: FeatureSpec, weights: Blob | None) -> None:
+        self.spec, self.family, self._weights, self._key = (
+            spec,
+            family_of(spec),
+            weights,
+            spec.key(),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Runner) and other._key == self._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        if self._on_litert():
+            return self._extractor(pixels)
+        if self.spec.mean_tokens:
+            return self._with_mean_tokens(pixels)
+        return self.network.trunk([self.network.depth])(pixels)[self.network.depth][0]
+
+    def with_maps(self, pixels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        if not self._on_litert():
+            return self._with_maps(pixels)
+        return (self._whole_extractor if self.spec.fast else self._extractor).with_maps(pixels)
+
+    def symbolic(self, pixels: Tensor) -> Tensor:
+        return self.network.pooled(self.spec, pixels)[0]
+
+    @functools.cached_property
+    def network(self) -> Network:
+        """Without the mean tokens, which are read from its nodes."""
+        plain = Runner(self.spec.model_copy(update={"mean_tokens": ()}), self._weights)
+        with _building, alone():  # a worker whose cache is warm may never load it
+            return _network(plain)
+
+    def encoder(self, whole: bool = False) -> Encoder:
+        from bayesgate.backbones.litert.encoder import write_encoder
+
+        assert isinstance(self.family, TransformerFamily)
+        with self.tensors() as tensors:
+            return write_encoder(self.spec, self.family.weights(self.spec, tensors), whole)
+
+    @contextmanager
+    def tensors(self) -> Iterator[Tensors]:
+        blob, spec = self._weights, self.spec
+        try:
+            arrays = blob_tensors(blob) if blob else checkpoints.hub_checkpoint(spec)
+            yield Tensors(arrays, self.family.prefix)
+        except (
+            ModelError,
+            SafetensorError,
+            LookupError,
+            ValueError,
+            TypeError,
+            ZeroDivisionError,
+        ) as error:
+            cause = str(error).split("\n")[0]
+            raise WeightsError(f"the weights of {spec.name} do not fit it: {cause}") from error
+
+    def _on_litert(self) -> bool:
+        if not isinstance(self.family, TransformerFamily):
+            return False
+        width, depth = self.family.parts(self.spec)[0], self.family.depth(self.spec)
+        fits = 4 * 12 * width**2 * depth < _LITERT_BYTES
+        return self.spec.fast or (fits and replica_count() == 1 and not has_gpus(1))
+
+    @functools.cached_property
+    def _extractor(self) -> Extractor:
+        with _building:
+            return _extractor(self, False)
+
+    @functools.cached_property
+    def _whole_extractor(self) -> Extractor:
+        with _building:
+            return _extractor(self, True)
+
+    @functools.cached_property
+    def _with_mean_tokens(self) -> FixedBatches:
+        return self._compiled(lambda network, pixels: network.pooled(self.spec, pixels)[0])
+
+    @functools.cached_property
+    def _with_maps(self) -> FixedBatches:
+        return self._compiled(lambda network, pixels: network.pooled(self.spec, pixels))
+
+    def _compiled(self, function: Callable[[Network, Tensor], Tensor]) -> FixedBatches:
+        network = self.network
+        from bayesgate.backbones.compiled import FixedBatches
+
+        return FixedBatches(lambda pixels: function(network, pixels), self.spec)
+
+
+@functools.lru_cache(_NETWORKS_KEPT)
+def _network(runner: Runner) -> Network:
+    with runner.tensors() as tensors:
+        start_keras()
+        from bayesgate.backbones.network import Network
+
+        return Network(runner.spec, runner.family.wiring(runner.spec, tensors))
+
+
+@functools.lru_cache(_NETWORKS_KEPT)
+def _extractor(runner: Runner, whole: bool) -> Extractor:
+    from bayesgate.backbones.litert.extractor import Extractor
+
+    return Extractor(runner.spec, runner.encoder(whole))
