@@ -1,7 +1,13 @@
+import io
+
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from sklearn.datasets import load_sample_image
+
+from bayesgate.data.reading import Reading
+from bayesgate.data.sources import iter_images
 
 
 @pytest.fixture(scope="session")
@@ -21,3 +27,31 @@ def write_images(tmp_path, photo):
         return tmp_path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def read():
+    """The `Picture` of a file's bytes or an array, under the given choices."""
+
+    def read(given, reading=None, **choices):
+        reading = reading or Reading.chosen(**choices)
+        (source,) = iter_images(given, reading)
+        return source.read(reading)
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def shown(read):
+    """Its pixels, with the views' channels one after another."""
+    return lambda *arguments, **choices: np.dstack(read(*arguments, **choices).views)
+
+
+@pytest.fixture(scope="session")
+def as_tiff():
+    def as_tiff(values, **options):
+        buffer = io.BytesIO()
+        tifffile.imwrite(buffer, values, **options)
+        return buffer.getvalue()
+
+    return as_tiff

@@ -1,0 +1,120 @@
+import io
+
+import imagecodecs
+import numpy as np
+import pydicom
+import pytest
+from numpy.testing import assert_array_equal
+from pydicom import uid
+from pydicom.encaps import encapsulate
+
+from bayesgate.data.labelled import read_labelled
+from bayesgate.errors import BayesGateWarning, ImageError
+
+WINDOW = {"RescaleSlope": 0.5, "RescaleIntercept": -1024, "WindowCenter": 128, "WindowWidth": 256}
+CODECS = {
+    uid.JPEGLosslessSV1: lambda v: imagecodecs.jpeg8_encode(v, lossless=True, bitspersample=12),
+    uid.JPEGExtended12Bit: lambda v: imagecodecs.jpeg8_encode(v, 100, bitspersample=12),
+    uid.JPEGLSLossless: imagecodecs.jpegls_encode,
+    uid.JPEG2000Lossless: lambda v: imagecodecs.jpeg2k_encode(v, codecformat="j2k"),
+}
+
+
+def scan_of(values, photometric="MONOCHROME2", **tags):
+    scan = pydicom.Dataset()
+    scan.SOPClassUID = uid.SecondaryCaptureImageStorage
+    scan.set_pixel_data(values, photometric, 8 if values.itemsize == 1 else 12)
+    scan.update(tags)
+    return scan
+
+
+def saved(scan):
+    buffer = io.BytesIO()
+    scan.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def grey(photo):
+    return photo[..., 1]
+
+
+@pytest.fixture
+def stored(grey):
+    """`grey`, once it is rescaled."""
+    return (grey.astype(np.uint16) + 1024) * 2
+
+
+def test_rescale_window_and_monochrome_1(grey, stored, shown):
+    assert_array_equal(shown(saved(scan_of(stored, **WINDOW)))[..., 0], grey)
+    assert_array_equal(shown(saved(scan_of(stored, "MONOCHROME1", **WINDOW)))[..., 0], 255 - grey)
+    two_windows = WINDOW | {"WindowCenter": [128, 9], "WindowWidth": [256, 5]}
+    assert_array_equal(shown(saved(scan_of(stored, **two_windows)))[..., 0], grey)
+
+
+def test_a_models_window_is_in_rescaled_units_and_wins(grey, stored, shown):
+    expected = np.clip((grey.astype(int) - 100) * 3, 0, 255)
+    assert_array_equal(shown(saved(scan_of(stored, **WINDOW)), window=(100, 185))[..., 0], expected)
+
+
+def test_sigmoid_table_and_no_window(grey, stored, shown):
+    sigmoid = shown(saved(scan_of(stored, **WINDOW, VOILUTFunction="SIGMOID")))[..., 0]
+    assert_array_equal(sigmoid, np.rint(255 / (1 + np.exp(-4 * (grey - 128.0) / 256))))
+    table = pydicom.Dataset()
+    table.add_new("LUTDescriptor", "US", [256, 0, 8])
+    table.add_new("LUTData", "US", list(range(255, -1, -1)))
+    by_table = shown(saved(scan_of(grey.astype(np.uint16), VOILUTSequence=[table])))
+    assert_array_equal(by_table[..., 0], 255 - grey)
+    plain = shown(saved(scan_of(grey.astype(np.int16) * 5 - 900)))[..., 0]
+    assert np.abs(plain - (grey - grey.min()) / np.ptp(grey) * 255).max() <= 0.51
+
+
+def test_an_enhanced_image_has_its_window_in_functional_groups(grey, stored, shown):
+    group, rescale, window = (pydicom.Dataset() for _ in range(3))
+    rescale.update(dict(list(WINDOW.items())[:2]))
+    window.update(dict(list(WINDOW.items())[2:]))
+    group.PixelValueTransformationSequence, group.FrameVOILUTSequence = [rescale], [window]
+    scan = scan_of(stored, SharedFunctionalGroupsSequence=[group])
+    assert_array_equal(shown(saved(scan))[..., 0], grey)
+
+
+@pytest.mark.parametrize("syntax", [*CODECS, uid.RLELossless], ids=lambda syntax: syntax.keyword)
+def test_compressions(syntax, grey, stored, shown):
+    scan = scan_of(stored, **WINDOW)
+    if syntax in CODECS:
+        scan.PixelData = encapsulate([bytes(CODECS[syntax](stored))])
+        scan["PixelData"].VR, scan.file_meta.TransferSyntaxUID = "OB", syntax
+    else:
+        scan.compress(syntax)
+    content = saved(scan)
+    error = np.abs(shown(content)[..., 0] - grey.astype(int)).max()
+    assert error <= (syntax == uid.JPEGExtended12Bit)
+    with pytest.raises(ImageError, match="damaged"):
+        shown(content[:-500])
+
+
+def test_colour_and_a_file_without_a_preamble(photo, shown):
+    scan, bare = scan_of(photo, "RGB"), io.BytesIO()
+    assert_array_equal(shown(saved(scan)), photo)
+    del scan.file_meta
+    scan.save_as(bare, implicit_vr=True)
+    assert_array_equal(shown(bare.getvalue()), photo)
+
+
+def test_a_volume_is_refused_with_advice(stored, read):
+    with pytest.raises(ImageError, match="volume .* 3 frames; save the slices"):
+        read(saved(scan_of(np.stack([stored] * 3))))
+
+
+def test_the_patient_is_the_group_but_never_in_the_clear(stored, tmp_path):
+    patients = {"a/IM1": "Doe-17", "a/2.dcm": "Roe-4", "b/1.2.840.3": "Doe-17", "b/IM4": ""}
+    for name, patient in patients.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(saved(scan_of(stored, PatientID=patient)))
+    report = scan_of(stored)
+    del report.Rows, report.PixelData
+    (tmp_path / "b/report.dcm").write_bytes(saved(report))
+    with pytest.warns(BayesGateWarning, match="report.dcm"):
+        roe, doe, again, nobody = read_labelled(tmp_path).groups
+    assert doe == again and len({roe, doe, nobody}) == 3
+    assert "Doe" not in doe
