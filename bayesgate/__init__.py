@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
     from bayesgate.methods.registry import register_method
     from bayesgate.model.classifier import Classifier
+    from bayesgate.model.previewing import preview
     from bayesgate.model.stored import load, merge, predict, predict_iter
     from bayesgate.options import Options
 
@@ -48,6 +49,7 @@ __all__ = [
     "merge",
     "predict",
     "predict_iter",
+    "preview",
     "register_method",
     "search_layers",
 ]
@@ -61,6 +63,7 @@ _MODULES = {
     "methods.registry": ["register_method"],
     "options": ["Options"],
     "layer_search.search": ["search_layers"],
+    "model.previewing": ["preview"],
     "model.stored": ["load", "merge", "predict", "predict_iter"],
 }
 

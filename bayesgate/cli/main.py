@@ -19,6 +19,7 @@ from bayesgate.cli import (
     learn,
     merge,
     predict,
+    preview,
     rename,
     search_layers,
     serve,
@@ -71,6 +72,7 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
+        preview.preview,
         learn.learn,
         predict.predict,
         evaluate.evaluate,

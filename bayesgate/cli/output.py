@@ -2,14 +2,14 @@
 
 import csv
 import json
-import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import click
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+from bayesgate.data.cells import BASE_COLUMN, as_cell
+
 _UNLIMITED_WIDTH = 100_000
 
 
@@ -48,7 +48,7 @@ def print_rows(rows: Iterable[Mapping[str, object]], style: str) -> None:
         print_table(filled, ([row[column] for column in filled] for row in held))
     elif style == "csv":
         writer = csv.writer(sys.stdout)
-        for index, row in enumerate(rows):
+        for index, row in enumerate(_with_base(rows)):
             if index == 0:
                 writer.writerow(row.keys())
             writer.writerow(map(_spreadsheet_cell, row.values()))
@@ -62,6 +62,16 @@ def print_rows(rows: Iterable[Mapping[str, object]], style: str) -> None:
             click.echo(before + json.dumps(row), nl=False)
             before = ",\n"
         click.echo("[]" if before == "[\n" else "\n]")
+
+
+def _with_base(rows: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, object]]:
+    """Relative paths get their folder, so that the table can be saved and learned anywhere."""
+    base = None
+    for row in rows:
+        if base is None:
+            relative = isinstance(path := row.get("path"), str) and not path.startswith("/")
+            base = {BASE_COLUMN: str(Path.cwd())} if relative else {}
+        yield {**row, **base}
 
 
 def _cell(value: object) -> str:
@@ -79,6 +89,4 @@ def _spreadsheet_cell(value: object) -> object:
         return json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str):
         return value
-    runs_as_formula = _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    text = printable(value) if sys.stdout.isatty() else value
-    return f"'{text}" if runs_as_formula else text
+    return printable(as_cell(value)) if sys.stdout.isatty() else as_cell(value)

@@ -1,6 +1,5 @@
 """The command `predict`."""
 
-import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -65,8 +64,9 @@ def predict(
 
     classifier = load(model, options=options)
     listed = (os.fsdecode(line.rstrip(b"\r\n")) for line in paths_from or () if line.strip())
+    # As a stream, `listed` gives an error row for an odd path, where an argument ends the run.
     sources: Iterable[object] = handle_of(classifier).state.sources(
-        itertools.chain(images, listed), **pop_source_keywords(flags)
+        [*images, listed], **pop_source_keywords(flags)
     )
     if report or paths_from is None:
         sources = list(sources)  # so that the progress bar knows the time left

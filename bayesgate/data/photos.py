@@ -20,7 +20,7 @@ from PIL.ExifTags import Base as Tag
 from bayesgate.data.failures import as_image_error
 from bayesgate.data.jpeg_end import with_end_marker
 from bayesgate.data.picture import Picture
-from bayesgate.data.pixels import check_size, check_values, rgb_from_array, rgb_on_white
+from bayesgate.data.pixels import MAX_PIXELS, check_size, check_values, rgb_from_array, rgb_on_white
 from bayesgate.data.raster import Raster, on_page, picture_of
 from bayesgate.data.reading import DEFAULT, FORMAT_1, Reading
 from bayesgate.errors import ImageError
@@ -54,7 +54,7 @@ _TURN_UPRIGHT = {
 
 def read_photo(file: IO[bytes], reading: Reading) -> Picture:
     """The first frame of a seekable binary file."""
-    with as_image_error():
+    with as_image_error(_webp_pixels(file)):
         image = read_header(file)
     check_size(*image.size)
     with as_image_error(image.width * image.height):
@@ -109,6 +109,16 @@ def turned(picture: Picture, orientation: int) -> Picture:
     if (turn := _TURN_UPRIGHT.get(orientation)) is None:
         return picture
     return replace(picture, views=tuple(view.transpose(turn) for view in picture.views))
+
+
+def _webp_pixels(file: IO[bytes]) -> int:
+    """Its reader takes the memory for them before it tells their number (RFC 9649). Else 0."""
+    file.seek(0)
+    start = file.read(30)
+    kinds = {b"WEBPVP8 ": (26, 16, 14), b"WEBPVP8L": (21, 14, 14), b"WEBPVP8X": (24, 24, 24)}
+    at, step, bits = kinds.get(start[8:16], (0, 0, 0))
+    sides = int.from_bytes(start[at:], "little")
+    return min(MAX_PIXELS, (sides % 2**bits) * ((sides >> step) % 2**bits))
 
 
 def _has_known_scale(values: np.ndarray) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bayesgate.data.cells import BASE_COLUMN, from_cell
 from bayesgate.data.columns import Columns, plain
 from bayesgate.data.folders import is_excluded
 from bayesgate.data.image_source import ImageSource, UnreadableSource
@@ -15,9 +16,6 @@ from bayesgate.data.locating import Locator
 from bayesgate.data.sheets import Sheet, open_sheet
 from bayesgate.errors import DataError, ImageError
 
-BASE_COLUMN = "relative_to"  # of the tables that bayesgate writes
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!)")
 _PATHS_TRIED = 50
 
@@ -29,15 +27,6 @@ class Row(NamedTuple):
     group: str | None  # None when the table has no such column.
     base: str
     columns: Columns
-
-
-def as_cell(text: str) -> str:
-    """`text`, guarded so that no spreadsheet runs it as a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def from_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
 
 
 def read_rows(table: str, listing: Listing, labelled: bool) -> Iterator[tuple[Row, ImageSource]]:

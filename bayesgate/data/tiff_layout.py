@@ -21,7 +21,7 @@ class Layout:
 
     def __init__(self, tiff: TiffFile) -> None:
         pages = [page.aspage() for page in tiff.pages]
-        self.broken_off = _is_broken_off(tiff)
+        self.broken_off = _is_broken_off(tiff) or _lacks_imagej_planes(tiff)
         full = [page for page in pages if not _is_aside(page)] or pages
         largest = max(full, key=_area)
         self.key = largest if _area(full[0]) <= _THUMBNAIL_SHARE * _area(largest) else full[0]
@@ -117,6 +117,13 @@ def _is_broken_off(tiff: TiffFile) -> bool:
     if len(link) < tiff.tiff.offsetsize:
         return False
     return bool(struct.unpack(tiff.tiff.offsetformat, link)[0] >= tiff.filehandle.size - 8)
+
+
+def _lacks_imagej_planes(tiff: TiffFile) -> bool:
+    """The file holds more than one plane, but not all that ImageJ wrote end to end."""
+    first, count = tiff.pages.first, (tiff.imagej_metadata or {}).get("images", 1)
+    room = tiff.filehandle.size - first.dataoffsets[0]
+    return bool(first.is_final and max(4096, 1.5 * first.nbytes) < room < count * first.nbytes)
 
 
 def _area(page: TiffPage) -> int:

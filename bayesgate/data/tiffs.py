@@ -56,9 +56,10 @@ def _opened(file: IO[bytes]) -> TiffFile:
 def _picture(file: IO[bytes], layout: Layout, reading: Reading) -> Picture:
     key = layout.key
     ordinary = key.index == 0 and key.bitspersample <= 8 and key.sampleformat == 1
-    whole = reading == DEFAULT and layout.count == _colours(layout)
-    if ordinary and whole and (picture := _by_pillow(file, reading)):
-        return picture
+    ordinary &= layout.samples <= 4 and not (key.parent.is_bigtiff and key.parent.byteorder == ">")
+    usual = _by_pillow(file, reading) if ordinary and reading == DEFAULT else None
+    if usual and layout.count == _colours(layout):
+        return usual
     if not _holds_bands(layout):
         return _converted(file, layout, reading)
     alpha = _has_alpha(layout)
@@ -70,7 +71,9 @@ def _picture(file: IO[bytes], layout: Layout, reading: Reading) -> Picture:
         premultiplied=alpha and key.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA,
         inverted=key.photometric == PHOTOMETRIC.MINISWHITE,
     )
-    return turned(picture_of(raster, reading), key.tags.valueof(_ORIENTATION, 1))
+    picture = turned(picture_of(raster, reading), key.tags.valueof(_ORIENTATION, 1))
+    same = usual and usual.as_format_1 and usual.views[0].tobytes() == picture.views[0].tobytes()
+    return replace(picture, as_format_1=bool(same))
 
 
 def _by_pillow(file: IO[bytes], reading: Reading) -> Picture | None:

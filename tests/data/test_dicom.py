@@ -102,7 +102,7 @@ def test_colour_and_a_file_without_a_preamble(photo, shown):
 
 
 def test_a_volume_is_refused_with_advice(stored, read):
-    with pytest.raises(ImageError, match="volume .* 3 frames; save the slices"):
+    with pytest.raises(ImageError, match=r"volume .* 3 frames; save the slices"):
         read(saved(scan_of(np.stack([stored] * 3))))
 
 
@@ -114,7 +114,7 @@ def test_the_patient_is_the_group_but_never_in_the_clear(stored, tmp_path):
     report = scan_of(stored)
     del report.Rows, report.PixelData
     (tmp_path / "b/report.dcm").write_bytes(saved(report))
-    with pytest.warns(BayesGateWarning, match="report.dcm"):
+    with pytest.warns(BayesGateWarning, match=r"report\.dcm"):
         roe, doe, again, nobody = read_labelled(tmp_path).groups
     assert doe == again and len({roe, doe, nobody}) == 3
     assert "Doe" not in doe

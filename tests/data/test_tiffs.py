@@ -69,7 +69,7 @@ def test_many_bands_in_one_page_need_a_choice(layout, as_tiff, read):
 
 
 def test_all_channels_must_be_those_of_the_model(as_tiff, read):
-    with pytest.raises(ImageError, match="has 5 band.*images have 13"):
+    with pytest.raises(ImageError, match=r"has 5 band.*images have 13"):
         read(as_tiff(BANDS[:5], photometric=1), Reading(channels="all", bands=13))
 
 

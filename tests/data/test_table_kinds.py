@@ -1,0 +1,167 @@
+"""Tables that name their images and labels in other ways than `path,label`."""
+
+import csv
+import io
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from bayesgate.cli.output import print_rows
+from bayesgate.data.labelled import read_labelled
+from bayesgate.data.sources import iter_images
+from bayesgate.errors import BayesGateWarning, DataError, OptionError
+
+FILES = ["img/a/0001.jpg", "img/a/deep/0002.ome.tif", "img/b/my cat (3).JPG"]
+LABELS = ["à pois", "rayé", "rayé"]
+PLAIN = "path,label\n" + "".join(f"{f},{c}\n" for f, c in zip(FILES, LABELS, strict=True))
+STUDIO = "annotation_id,annotator,{},created_at,id,image,lead_time,updated_at\n"
+
+
+@pytest.fixture
+def read(write_images, tmp_path):
+    write_images(*FILES)
+
+    def read(text, name="t.csv", stored_as="utf-8", **keywords):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        if text is not None:
+            (tmp_path / name).write_bytes(text.encode(stored_as))
+        data = read_labelled(tmp_path / name, **keywords)
+        paths = [Path(s.path).resolve().relative_to(tmp_path).as_posix() for s in data.sources]
+        return paths, data.labels
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "ids", [("0001", "0002", "my cat (3)"), ("1", "deep/0002", r"C:\old\b\my cat (3).jpg")]
+)
+def test_ids_are_found_at_any_depth(ids, read, tmp_path):
+    text = "id,label\n" + "".join(f"{i},{c}\n" for i, c in zip(ids, LABELS, strict=True))
+    assert read(text, "far/t.csv", images=tmp_path / "img") == (FILES, LABELS)
+    frame = pd.DataFrame({"id": ids, "label": LABELS})
+    found = read_labelled(frame, images=tmp_path / "img").sources
+    assert [source.path for source in found] == [str(tmp_path / file) for file in FILES]
+    with pytest.raises(DataError, match=r"3 missing .*--images"):
+        read(text, "far/t.csv")
+
+
+def test_ids_below_the_table_are_found_and_that_is_said(read):
+    with pytest.warns(BayesGateWarning, match="0001.jpg.*--images"):
+        assert read("id,label\n0001,x\n") == (FILES[:1], ["x"])
+
+
+def test_an_ambiguous_id_is_refused_until_one_file_is_excluded(read, write_images):
+    folder = write_images("img/masks/0001.png") / "img"
+    with pytest.raises(DataError, match=r"row 2: '0001' is ambiguous.*0001.jpg.*masks/0001.png"):
+        read("id,label\n0001,x\n", images=folder)
+    assert read("id,label\n0001,x\n", images=folder, exclude="masks") == (FILES[:1], ["x"])
+    with pytest.raises(DataError, match="missing"):
+        read("id,label\nother/0001.jpg,x\n", images=folder)
+
+
+def test_unclear_columns_are_listed_with_the_flag(read, tmp_path):
+    text = f"Export 7\nscan;diagnosis;male;site\n{FILES[0]};x;1;A\n{FILES[1]};y;0;B\n"
+    with pytest.raises(DataError, match=r"'scan', 'diagnosis', 'male', 'site'.*--label-column"):
+        read(text)
+    with pytest.raises(DataError, match=r"'diagnosis'.*--label-column"):
+        read(text, path_column="scan")
+    columns = {"path_column": "scan", "label_column": "Diagnosis"}
+    assert read(text, **columns) == (FILES[:2], ["x", "y"])
+    assert read_labelled(tmp_path / "t.csv", **columns, group_column="site").groups == ["A", "B"]
+    with pytest.raises(DataError, match=r"no column 'ward'.*'site'"):
+        read(text, **columns, group_column="ward")
+
+
+def test_one_hot_columns(read):
+    rows = f"0,{FILES[0]},1.0,0.0\n1,{FILES[1]},0,1\n2,{FILES[2]},FALSE,TRUE\n"
+    assert read(",file,à pois,rayé\n" + rows) == (FILES, LABELS)
+    with_notes = "n,file,à pois,rayé\n" + rows
+    with pytest.raises(DataError, match=r"row 3: .*several labels|--label-column"):
+        read(with_notes)
+    assert read(with_notes, label_column="à pois,rayé") == (FILES, LABELS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,cat,dog\n{0},1,0\n{1},1,1\n",
+        "path,label\n{0},cat\n{1},cat;dog\n",
+        'path,label\n{0},cat\n{1},"cat, dog"\n{2},dog\n',
+        "path,label\n{0},['cat']\n{1},\"['cat', 'dog']\"\n",
+        'image,label\n{0},cat\n{1},"{{""choices"":[""cat"",""dog""]}}"\n',
+    ],
+)
+def test_several_labels_on_one_image_are_refused_by_name(text, read):
+    with pytest.raises(DataError, match=r"row 3: .*0002.* several labels, \['cat', 'dog'\]"):
+        read(text.format(*FILES))
+
+
+@pytest.mark.parametrize("answer", ["choice", "animal"])
+def test_label_studios_export(answer, read, tmp_path):
+    addresses = [
+        "/data/local-files/?d=img%2Fa%2F0001.jpg",
+        "s3://bucket/a/deep/0002.ome.tif",
+        *["/data/upload/3/9f3a02bc-my_cat_3.JPG"] * 2,
+    ]
+    rows = zip([*LABELS, "rayé"], addresses, strict=True)
+    text = STUDIO.format(answer) + "".join(f"7,1,{c},2026,5,{a},2.5,2026\n" for c, a in rows)
+    assert read(text, images=tmp_path / "img") == (FILES, LABELS)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        '\ufeff"Path","Label"\r\n{0},{1}\n',
+        "label,note,path\n{1},-,{0}\n",
+        "Labels, 2026\nfilename,class\n{0},{1}\n\x1a",
+    ],
+)
+def test_two_exports_joined_into_one_file(second, read):
+    first = "Labels, 2026\n" + "".join(PLAIN.splitlines(True)[:3])
+    assert read(first + second.format(FILES[2], LABELS[2])) == (FILES, LABELS)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_takes_the_flag(encoding, read):
+    with pytest.raises(DataError, match="--encoding"):
+        read(PLAIN, stored_as=encoding)
+    assert read(PLAIN, stored_as=encoding, encoding=encoding) == (FILES, LABELS)
+    with pytest.raises(OptionError, match="unknown encoding"):
+        read(PLAIN, encoding="zip")
+
+
+def test_a_workbook_reads_as_it_is_shown(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the labels"])
+    sheet = book.create_sheet("labels")
+    for row in (["Study 4"], [], [None, "ID", "Class"], [None, 1, 7], [None, 2.0, 8.0]):
+        sheet.append(row)
+    sheet["C4"].number_format = "000"
+    book.save(tmp_path / "t.xlsx")
+    assert read(None, "t.xlsx", images=tmp_path) == (FILES[:2], ["007", "8"])
+
+
+def test_predicts_csv_is_a_label_table_in_any_folder(read, write_images, capsys, monkeypatch):
+    root = write_images("=odd.png", f"other/{FILES[0]}")
+    monkeypatch.chdir(root)
+    answers = [(FILES[0], "-ve", None), ("=odd.png", "@home", None), ("gone.png", None, "no file")]
+    print_rows(({"path": p, "label": c, "confidence": 1, "error": e} for p, c, e in answers), "csv")
+    text = capsys.readouterr().out
+    assert "'=odd.png" in text
+    mended = io.StringIO()
+    csv.writer(mended, delimiter=";").writerows(row[:-1] for row in csv.reader(io.StringIO(text)))
+    expected = ([FILES[0], "=odd.png"], ["-ve", "@home"])
+    with pytest.warns(BayesGateWarning, match="passed over 1 row"):
+        monkeypatch.chdir("/")
+        assert read(text, "other/t.csv") == expected
+        assert read(mended.getvalue(), "results/t.csv") == expected
+
+
+def test_rows_without_a_label_are_counted_when_skipped(read, tmp_path):
+    read(PLAIN)
+    (tmp_path / "t.csv").write_text(PLAIN.replace("à pois", ""))
+    data = read_labelled(tmp_path / "t.csv", skip_unlabelled=True)
+    assert (data.labels, data.unlabelled) == (LABELS[1:], 1)
+    assert len(list(iter_images(tmp_path / "t.csv", exclude="*.jpg"))) == 1
