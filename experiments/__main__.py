@@ -14,6 +14,7 @@ from bayesgate.runtime import start_keras
 from bayesgate.types import Devices
 from experiments.benchmarks.command import benchmark
 from experiments.config import FULL_PROFILE, Config, Execution, MissingProfileError, load_config
+from experiments.datasets.command import data
 from experiments.doc_figures import main as figures_command
 from experiments.layer_sharing.command import layer_sharing
 
@@ -46,6 +47,7 @@ def main() -> None:
 
 main.add_command(layer_sharing)
 main.add_command(benchmark)
+main.add_command(data)
 main.add_command(figures_command, "figures")
 
 
@@ -102,6 +104,7 @@ def run(
         chosen = [config.with_weights(weights) for config in _load(configs, profile, overrides)]
         if only:
             chosen = [config.only(list(only)) for config in chosen]
+        _require_data(chosen)
         start_keras()
         for module in modules:
             _import(module)
@@ -122,6 +125,12 @@ def _load(paths: Sequence[Path], profile: str, overrides: dict[str, object]) -> 
     for reason in missing:
         log.info("passed over: %s", reason)
     return configs
+
+
+def _require_data(configs: Sequence[Config]) -> None:
+    from experiments.datasets.load import require
+
+    require(name for config in configs for name in config.data)
 
 
 def _import(module: str) -> None:

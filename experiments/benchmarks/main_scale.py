@@ -9,7 +9,7 @@ from pathlib import Path
 import bayesgate
 from experiments.benchmarks.measuring import seconds, seconds_and_megabytes
 from experiments.benchmarks.saving import Benchmark
-from experiments.datasets.load import load_dataset
+from experiments.datasets.load import load_files
 
 SIZES = (2_000, 20_000)
 TASKS, CLASSES_A_TASK, IMAGES_A_CLASS = 200, 5, 10
@@ -50,7 +50,7 @@ def tasks(benchmark: Benchmark, folder: Path, paths: list[str]) -> None:
 def main() -> None:
     benchmark = Benchmark(__file__, __doc__)
     benchmark.start()
-    train = load_dataset("cifar100").train
+    train = load_files("cifar100").train
     paths = [str(source.path) for source in train.sources]
     with tempfile.TemporaryDirectory() as folder:
         images(

@@ -24,7 +24,7 @@ def provide(manifest: Manifest, folder: Path) -> None:
             for download in _missing(manifest, folder):
                 _fetch(download, manifest, folder)
                 if download.unpacks_to:
-                    _unpack(folder / download.name, download.unpacks_to)
+                    _unpack(folder / download.name, download.unpacks_to, download.take)
     except OSError as error:
         raise DataError(f"cannot write {manifest.title} to {folder}: {error}") from error
 
@@ -66,19 +66,28 @@ def _cause(error: Exception) -> str:
     return "what arrived has the wrong checksum"
 
 
-def _unpack(archive: Path, top: str) -> None:
-    """The folder appears whole or not at all. pooch's Untar follows ../ before Python 3.12."""
+def _unpack(archive: Path, top: str, take: str | None) -> None:
+    """The folder appears whole or not at all."""
     with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=archive.parent) as scratch:
         try:
-            if archive.suffix == ".zip":
-                with zipfile.ZipFile(archive) as zipped:
-                    zipped.extractall(scratch)  # Drops ../ and leading slashes from names.
-            else:
-                with tarfile.open(archive) as tar:
-                    tar.extractall(scratch, filter="data")
+            _extract(archive, Path(scratch))
+            found = next(Path(scratch).glob(take or top), None)
+            if take and found and found.is_file():
+                _extract(found, inner := Path(scratch) / ".inner")
+                found = next((each for each in inner.iterdir() if each.is_dir()), None)
         except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
             reason = str(error).splitlines()[0]
             raise DataError(f"{archive} is damaged or unsafe ({reason}); replace it") from error
-        if not (Path(scratch) / top).is_dir():
-            raise DataError(f"{archive} does not hold the folder {top}/; replace it")
-        (Path(scratch) / top).rename(archive.parent / top)
+        if found is None or not found.is_dir():
+            raise DataError(f"{archive} does not hold the folder {take or top}/; replace it")
+        found.rename(archive.parent / top)
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    """pooch's Untar follows ../ before Python 3.12."""
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            zipped.extractall(folder)  # Drops ../ and leading slashes from names.
+    else:
+        with tarfile.open(archive) as tar:
+            tar.extractall(folder, filter="data")

@@ -1,5 +1,6 @@
 """A reader for each official layout, from its folder to (training, test) images."""
 
+import csv
 import gzip
 import struct
 from collections.abc import Callable, Iterable
@@ -15,7 +16,9 @@ from bayesgate.data.splits import holdout
 Split = tuple[LabelledImages, LabelledImages]
 
 _CIFAR_RECORD = np.dtype([("coarse", "u1"), ("fine", "u1"), ("pixels", "u1", (3, 32, 32))])
-_KATHER_TEST_SHARE = 0.25
+_TEST_SHARE = 0.25  # where there is no official split
+_MNIST_10K_TEST_SHARE = 0.2
+_STRESSES = "healthy", "miner", "rust", "phoma", "cercospora"
 
 
 def from_arrays(pixels: np.ndarray, labels: np.ndarray) -> LabelledImages:
@@ -36,20 +39,24 @@ def _cifar_binary(folder: Path) -> Split:
 
 
 def _mnist_idx(folder: Path) -> Split:
+    return _mnist_part(folder, "train"), _mnist_part(folder, "t10k")
+
+
+def _mnist_test_set(folder: Path) -> Split:
+    digits = _mnist_part(folder, "t10k")
+    order = np.random.default_rng(0).permutation(len(digits))
+    cut = round(len(digits) * (1 - _MNIST_10K_TEST_SHARE))
+    return digits.subset(order[:cut]), digits.subset(order[cut:])
+
+
+def _mnist_part(folder: Path, name: str) -> LabelledImages:
     def array(file: str) -> np.ndarray:
-        content = gzip.decompress((folder / file).read_bytes())
+        content = gzip.decompress((folder / f"{name}-{file}-ubyte.gz").read_bytes())
         axes = content[3]
         shape = struct.unpack_from(f">{axes}I", content, offset=4)
         return np.frombuffer(content, np.uint8, offset=4 + 4 * axes).reshape(shape)
 
-    def part(name: str) -> LabelledImages:
-        pixels, labels = (
-            array(f"{name}-images-idx3-ubyte.gz"),
-            array(f"{name}-labels-idx1-ubyte.gz"),
-        )
-        return from_arrays(pixels, labels)
-
-    return part("train"), part("t10k")
+    return from_arrays(array("images-idx3"), array("labels-idx1"))
 
 
 def _indoor_lists(folder: Path) -> Split:
@@ -84,6 +91,8 @@ def _flowers_mat(folder: Path) -> Split:
 
 
 def _cars_mat(folder: Path) -> Split:
+    if not (folder / "devkit").exists():
+        folder /= "stanford_cars"
     names = loadmat(folder / "devkit/cars_meta.mat", squeeze_me=True)["class_names"]
 
     def part(images: str, annotations: str) -> LabelledImages:
@@ -108,10 +117,27 @@ def _aircraft_lists(folder: Path) -> Split:
     return part("trainval"), part("test")
 
 
-def _kather_folders(folder: Path) -> Split:
-    tiles = read_labelled(folder / "Kather_texture_2016_image_tiles_5000")
-    train, test = holdout(tiles.labels, _KATHER_TEST_SHARE, seed=0)
-    return tiles.subset(train), tiles.subset(test)
+def _class_folders(inside: str) -> Callable[[Path], Split]:
+    return lambda folder: _with_fixed_test_set(read_labelled(folder / inside))
+
+
+def _bracol_leaves(folder: Path) -> Split:
+    """The leaves that have at most one stress."""
+    folder /= "lara2018/classification/dataset"
+    files = {}
+    for row in csv.DictReader(_lines(folder / "dataset.csv")):
+        if len(found := [name for name in _STRESSES[1:] if row[name] == "1"]) <= 1:
+            files[f"{row['id']}.jpg"] = found[0] if found else _STRESSES[0]
+    return _with_fixed_test_set(_from_files(folder / "leaf", files))
+
+
+def _bracol_symptoms(folder: Path) -> Split:
+    return read_labelled(folder / "symptom" / "train"), read_labelled(folder / "symptom" / "test")
+
+
+def _with_fixed_test_set(images: LabelledImages) -> Split:
+    train, test = holdout(images.labels, _TEST_SHARE, seed=0)
+    return images.subset(train), images.subset(test)
 
 
 def _lines(file: Path) -> list[str]:
@@ -141,5 +167,9 @@ LAYOUTS: dict[str, Callable[[Path], Split]] = {
     "flowers-mat": _flowers_mat,
     "cars-mat": _cars_mat,
     "aircraft-lists": _aircraft_lists,
-    "kather-folders": _kather_folders,
+    "mnist-test-set": _mnist_test_set,
+    "kather-folders": _class_folders("Kather_texture_2016_image_tiles_5000"),
+    "class-folders": _class_folders("classes"),
+    "bracol-leaves": _bracol_leaves,
+    "bracol-symptoms": _bracol_symptoms,
 }

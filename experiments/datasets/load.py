@@ -3,6 +3,7 @@
 import os
 import struct
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from bayesgate.data.labelled import LabelledImages, read_labelled
 from bayesgate.errors import DataError
 from experiments.datasets.download import provide
 from experiments.datasets.layouts import LAYOUTS, Split, from_arrays
-from experiments.datasets.manifest import manifest_paths, read_manifest
+from experiments.datasets.manifest import Recipe, manifest_paths, read_manifest
+from experiments.datasets.recipes import cook, write_out
 from experiments.folders import MANIFESTS
 
 _DAMAGE = (
@@ -50,6 +52,27 @@ def load_dataset(name: str | os.PathLike[str], manifests: Path = MANIFESTS) -> D
     return Dataset(replace(train, name=task), replace(test, name=task))
 
 
+def require(names: Iterable[str], manifests: Path = MANIFESTS) -> None:
+    """Get all of these before any long work, and name every one that cannot be had."""
+    problems = []
+    for name in dict.fromkeys(names):
+        try:
+            load_dataset(name, manifests)
+        except DataError as error:
+            problems.append(f"{name}: {error}")
+    if problems:
+        raise DataError("\n".join(["nothing was started, since data is missing:", *problems]))
+
+
+def load_files(name: str, manifests: Path = MANIFESTS) -> Dataset:
+    """`load_dataset`, for work that needs image files: a set held in arrays is written out."""
+    loaded = load_dataset(name, manifests)
+    if loaded.train.sources[0].path is not None:
+        return loaded
+    write_out((loaded.train, loaded.test), data_root() / name)
+    return load_dataset(name, manifests)
+
+
 def _find(name: Path, manifests: Path) -> Split:
     folder = data_root() / name
     for place in (folder, name):
@@ -68,7 +91,12 @@ def _find(name: Path, manifests: Path) -> Split:
             f"or name one that can be downloaded ({', '.join(known)})"
         )
     manifest = read_manifest(known[str(name)])
+    if isinstance(manifest, Recipe):
+        source = _find(Path(manifest.source), manifests)
+        cook(manifest, source, data_root() / manifest.source, folder)
+        return _find(name, manifests)
     if manifest.layout not in LAYOUTS:
         raise DataError(f"{known[str(name)]}: the layout must be one of {', '.join(LAYOUTS)}")
-    provide(manifest, folder)
+    if not (manifest.unless_present and (folder / manifest.unless_present).exists()):
+        provide(manifest, folder)
     return LAYOUTS[manifest.layout](folder)

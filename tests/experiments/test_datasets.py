@@ -1,6 +1,8 @@
 import gzip
 import hashlib
 import io
+import re
+import shutil
 import socket
 import struct
 import tarfile
@@ -17,9 +19,9 @@ from scipy.io import savemat
 
 from bayesgate.errors import BayesGateWarning, DataError
 from experiments.datasets.layouts import LAYOUTS
-from experiments.datasets.load import load_dataset
-from experiments.datasets.manifest import manifest_paths, read_manifest
-from experiments.folders import MANIFESTS
+from experiments.datasets.load import load_dataset, load_files, require
+from experiments.datasets.manifest import Recipe, manifest_paths, read_manifest
+from experiments.folders import CONFIGS, LAYER_SHARING_PROFILES, MANIFESTS
 
 
 def picture(level):
@@ -95,6 +97,12 @@ DEVKIT = {
     "cars_meta.mat": mat(class_names=np.array(["Audi A5", "Ram C/V"], object)),
     "cars_train_annos.mat": car_annotations(1, 2),
 }
+CARS = {
+    **under("devkit", DEVKIT),
+    "cars_test_annos_withlabels.mat": car_annotations(2, 2),
+    **{f"cars_train/0000{number}.jpg": picture(number) for number in (1, 2)},
+    **{f"cars_test/0000{number}.jpg": picture(3) for number in (1, 2)},
+}
 KATHER = "Kather_texture_2016_image_tiles_5000"
 # For each data set: its downloads, in the manifest's order, and the two classes that they hold.
 OFFICIAL = {
@@ -114,15 +122,78 @@ OFFICIAL = {
         ["flower_007", "flower_102"],
     ),
     "cars196": (
-        [
-            tar(under("devkit", DEVKIT)),
-            car_annotations(2, 2),
-            tar({"cars_train/00001.jpg": picture(1), "cars_train/00002.jpg": picture(2)}),
-            tar({"cars_test/00001.jpg": picture(3), "cars_test/00002.jpg": picture(3)}),
-        ],
+        [tar(under("StanfordCars-Dataset-main/stanford_cars", CARS))],
         ["Audi A5", "Ram C/V"],
     ),
     "aircraft": ([tar(under("fgvc-aircraft-2013b/data", AIRCRAFT))], ["Cessna 172", "F/A-18"]),
+}
+
+
+def class_folders(top, classes, count=4):
+    return {f"{top}/{c}/{c}{n}.jpg": picture(n) for c in classes for n in range(count)}
+
+
+def recipe(name):
+    return yaml.safe_load((MANIFESTS / f"{name}.yaml").read_bytes())
+
+
+def flowers():
+    numbers = np.arange(1, 22 * 4 + 1)
+    return [
+        tar({f"jpg/image_{number:05}.jpg": picture(int(number)) for number in numbers}),
+        mat(labels=[numbers % 22 + 1]),
+        mat(trnid=[numbers[:22]], valid=[numbers[22:44]], tstid=[numbers[44:]]),
+    ]
+
+
+def birds():
+    files = class_folders("images", [f"{number:03}.Bird" for number in range(21)])
+    paths = "".join(f"{n} {path.removeprefix('images/')}\n" for n, path in enumerate(files))
+    split = "".join(f"{n} {n % 2}\n" for n in range(len(files)))
+    lists = {"images.txt": paths.encode(), "train_test_split.txt": split.encode()}
+    return [tar(under("CUB_200_2011", files | lists))]
+
+
+def caltech():
+    classes = [*recipe("domains/caltech101_objects")["classes"], "Faces"]
+    inner = tar(class_folders("101_ObjectCategories", classes))
+    return [zipped({"caltech-101/101_ObjectCategories.tar.gz": inner, "__MACOSX/._x": b""})]
+
+
+def coffee():
+    """Leaves 0 to 3 are healthy, 4 to 7 have rust, and 8 has two stresses."""
+    rows = [f"{n},0,{n // 8},{min(n // 4, 1)},0,0,1" for n in range(9)]
+    table = "\n".join(["id,predominant_stress,miner,rust,phoma,cercospora,severity", *rows])
+    files = {"dataset.csv": table.encode(), **{f"leaf/{n}.jpg": picture(n) for n in range(9)}}
+    for part in ("train", "val", "test"):
+        files |= class_folders(f"symptom/{part}", recipe("field/coffee_symptoms")["classes"])
+    files = under("classification/dataset", files)
+    for n in range(8):
+        mask, file = Image.new("RGB", (4, 4), (0, 176, 0)), io.BytesIO()
+        mask.paste((255, 0, 0), (0, 0, n // 4, 2))
+        mask.save(file, "PNG")
+        files[f"segmentation/dataset/annotations/val/{n}_mask.png"] = file.getvalue()
+        files[f"segmentation/dataset/images/val/{n}.jpg"] = picture(n)
+    return [tar(under("lara2018-a6c38b69ff", files))]
+
+
+def folders_in(pack, top, classes):
+    return lambda: [pack(class_folders(top, classes))]
+
+
+LAND = [*recipe("domains/ucmerced_aerial")["classes"], "forest"]
+TISSUES = recipe("domains/colorectal_histology")["classes"]
+# For each recipe: its source, and what makes that source's downloads.
+SOURCES = {
+    "domains/flowers102": ("flowers102", flowers),
+    "domains/cub200_birds": ("cub200", birds),
+    "domains/caltech101_objects": ("caltech101", caltech),
+    "domains/scenes15": ("scenes15", folders_in(tar, "spatial-7eca/data/test", ["Coast", "Store"])),
+    "domains/ucmerced_aerial": ("ucmerced", folders_in(zipped, "UCMerced_LandUse/Images", LAND)),
+    "domains/colorectal_histology": ("kather2016", folders_in(zipped, KATHER, TISSUES)),
+    "field/waste": ("trashnet", folders_in(zipped, "dataset-resized", ["glass", "metal"])),
+    "field/coffee_symptoms": ("bracol_symptoms", coffee),
+    "field/coffee_leaves": ("bracol_leaves", coffee),
 }
 
 
@@ -174,11 +245,16 @@ def contents(images):
 
 def test_every_manifest_is_complete():
     manifests = {name: read_manifest(path) for name, path in manifest_paths(MANIFESTS).items()}
-    assert set(manifests) == {*OFFICIAL, "kather2016"}
+    recipes = {name for name, each in manifests.items() if isinstance(each, Recipe)}
+    assert recipes == set(SOURCES)
+    manifests = {name: each for name, each in manifests.items() if name not in recipes}
+    assert set(manifests) == {*OFFICIAL, "mnist10k", *(name for name, _ in SOURCES.values())}
     assert {manifest.layout for manifest in manifests.values()} == set(LAYOUTS)
-    for name, manifest in manifests.items():
+    for manifest in manifests.values():
         for download in manifest.downloads:
-            if name != "indoor67":
+            if download.checksum is None:
+                assert any("No checksum" in doubt for doubt in manifest.unverified)
+            else:
                 algorithm, digest = download.checksum.split(":")
                 assert len(bytes.fromhex(digest)) == hashlib.new(algorithm).digest_size
 
@@ -203,6 +279,87 @@ def test_the_histology_tiles_get_a_fixed_quarter_for_testing(publish):
     train, test = contents(load().train), contents(load().test)
     assert sorted(train + test) == [(level, f"0{level % 2}_X") for level in range(16)]
     assert [label for _, label in test] == ["00_X", "00_X", "01_X", "01_X"]
+
+
+@pytest.fixture
+def cooked(publish, tmp_path):
+    """The real recipe on a small source, cut down to 2 + 1 images of 2 pixels a class."""
+
+    def cook(name):
+        source, files = SOURCES[name]
+        publish(source, files())
+        small = recipe(name) | {"train_per_class": 2, "test_per_class": 1, "shorter_side": 2}
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.yaml").write_text(yaml.safe_dump(small))
+        return load_dataset(name, manifests=tmp_path)
+
+    return cook
+
+
+@pytest.mark.filterwarnings("ignore:no checksum")
+@pytest.mark.parametrize("name", SOURCES)
+def test_each_recipe_makes_the_same_class_folders_every_time(name, cooked, data):
+    made, classes = cooked(name), recipe(name).get("classes", 2)
+    count = classes if isinstance(classes, int) else len(classes)
+    assert (len(made.train), len(made.test)) == (2 * count, count)
+    assert len(set(made.train.labels)) == count
+    assert set(made.train.labels) == set(made.test.labels)
+    assert made.train.sources[0].open().size == (2, 2)
+    paths = [[each.path for each in part.sources] for part in (made.train, made.test)]
+    if not recipe(name).get("keep_split"):
+        assert len({path.split("/")[-1] for part in paths for path in part}) == 3 * count
+    shutil.rmtree(data / name)
+    assert [each.path for each in cooked(name).train.sources] == paths[0]
+
+
+@pytest.mark.filterwarnings("ignore:no checksum")
+def test_diseased_test_leaves_get_their_masks(cooked, data):
+    leaves = cooked("field/coffee_leaves")
+    assert leaves.test.labels == ["healthy", "rust"]
+    (mask,) = (data / "field/coffee_leaves/lesions/masks").glob("*/*")
+    assert leaves.test.sources[1].path.endswith(f"rust/{mask.stem}.jpg")
+    assert Image.open(mask).getbbox() == (0, 0, 1, 2)
+
+
+def test_mnist10k_is_a_fixed_split_of_the_official_test_set(publish, tmp_path):
+    load = publish("mnist10k", [idx([[[n] * 5] for n in range(10)]), idx(range(10))])
+    order = [(n, str(n)) for n in np.random.default_rng(0).permutation(10)]
+    assert (contents(load().train), contents(load().test)) == (order[:8], order[8:])
+    files = load_files("mnist10k", tmp_path).train
+    assert contents(files) == sorted(order[:8])
+    assert all(source.path.endswith(".png") for source in files.sources)
+
+
+def test_stanfords_own_files_are_used_where_they_lie(publish, data, served):
+    load = publish("cars196", [b""])
+    for name, content in CARS.items():
+        (data / "cars196" / name).parent.mkdir(parents=True, exist_ok=True)
+        (data / "cars196" / name).write_bytes(content)
+    assert load().train.labels == ["Audi A5", "Ram C/V"]
+
+
+def test_all_missing_data_is_named_at_once(publish, served, tmp_path):
+    for name in ("cifar100", "aircraft", "mnist"):
+        publish(name, OFFICIAL[name][0])
+    for archive in served.glob("*.tar.gz"):
+        archive.unlink()
+    with pytest.raises(DataError) as caught:
+        require(["cifar100", "mnist", "aircraft"], tmp_path)
+    assert re.findall(r"^(\w+): cannot", str(caught.value), re.M) == ["cifar100", "aircraft"]
+
+
+def test_no_experiment_needs_data_without_a_manifest():
+    def named(node):
+        for key, value in node.items() if isinstance(node, dict) else ():
+            if key in ("data", "base_data", "new_data"):
+                yield from value if isinstance(value, list) else [value]
+            else:
+                for each in value if isinstance(value, list) else [value]:
+                    yield from named(each)
+
+    files = [*CONFIGS.glob("*.yaml"), LAYER_SHARING_PROFILES]
+    needed = {name for file in files for name in named(yaml.safe_load(file.read_bytes()))}
+    assert {"mnist10k", "domains/scenes15"} < needed <= set(manifest_paths(MANIFESTS))
 
 
 def test_a_download_without_a_checksum_warns(publish):

@@ -1,0 +1,6 @@
+title: 20 kinds of flowers
+source: flowers102
+classes: 20
+train_per_class: 30
+test_per_class: 10
+shorter_side: 160
