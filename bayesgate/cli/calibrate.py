@@ -20,11 +20,9 @@ def calibrate(model: str, data: tuple[str, ...], style: str, **flags: Flag) -> N
 
     Give images of every class. Those that were learned, and their copies, are left out.
     """
-    from bayesgate.model.stored import load
+    from bayesgate.model.folders import change
 
-    classifier = load(model)
-    summary = classifier.calibrate(data, **flags)
-    classifier.save(model)
+    summary = change(model, lambda classifier: classifier.calibrate(data, **flags))
     if style == "json":
         return print_json(summary)
     say(f"Calibrated on {summary['images']} images. It holds until the model is changed.")

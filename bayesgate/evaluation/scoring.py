@@ -11,7 +11,7 @@ import numpy as np
 from bayesgate.errors import DataError
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.storage.knowledge import Knowledge, sorted_labels
-from bayesgate.types import Label, listed
+from bayesgate.types import Label, counted, listed
 
 
 class Accuracy(TypedDict):
@@ -90,8 +90,8 @@ def score(
     table = ScoredTable.of_rows(rows, truth, groups)
     if not table.answered.any():
         raise DataError(f"none of the images can be read; the first: {rows[0]['error']}")
-    counted = table.among(knowledge.classes)
-    known, unlearned = table.where(counted), table.where(table.answered & ~counted)
+    scored = table.among(knowledge.classes)
+    known, unlearned = table.where(scored), table.where(table.answered & ~scored)
     routed = known.routed({task.name: task.classes for task in knowledge.tasks})
     result: Evaluation = {
         **_overall(known),
@@ -115,7 +115,7 @@ def score(
         "errors": [_unreadable(row) for row in rows if row["error"]],
     }
     if familiar:
-        fresh = counted & ~familiar.image
+        fresh = scored & ~familiar.image
         result["already_learned"] = int((table.answered & familiar.image).sum())
         result["without_already_learned"] = _overall(table.where(fresh))
         if familiar.group is not None:
@@ -129,14 +129,14 @@ def flattering(result: Evaluation) -> list[str]:
     if (count := result["already_learned"]) and (rest := result["without_already_learned"]):
         without = f"on the other {rest['images']} it is {rest['accuracy'] or 0:.1%}"
         sentences.append(
-            f"{count} of these images were already learned, or are copies of learned ones, so the "
+            f"the model has already learned {count} of these images, or copies of them, so the "
             f"accuracy does not tell how new images fare; "
             f"{without if rest['images'] else 'no other image is left to measure it on'}"
         )
     if count := result["in_learned_groups"]:
         sentences.append(
-            f"{count} images belong to groups that the model has learned from, so the accuracy "
-            "may be higher than on new groups"
+            f"the model has learned from the groups of {counted(count, 'image')}, so the "
+            "accuracy may be higher than on new groups"
         )
     return sentences
 

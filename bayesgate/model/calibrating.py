@@ -12,7 +12,7 @@ from bayesgate.model.answering import joined_probabilities
 from bayesgate.model.examined import Examination
 from bayesgate.model.state import State
 from bayesgate.storage.knowledge import sorted_labels
-from bayesgate.types import Label, listed
+from bayesgate.types import Label, counted, listed
 
 
 class CalibrationSummary(TypedDict):
@@ -57,11 +57,11 @@ def calibrated(state: State, data: LabelledImages, cache: bool) -> tuple[State, 
         "highest_coverage_each_class": fewest / (fewest + 1),
     }
     if learned.any():
-        warn(f"{learned.sum()} images were already learned, or are copies, and are left out")
+        warn(f"left out {counted(int(learned.sum()), 'image')}: already learned, or copies of such")
     if familiar and familiar.group is not None and (related := familiar.group[used].sum()):
         warn(
-            f"{related} images belong to groups that the model has learned from, so new groups "
-            "may be covered less often"
+            f"the model has learned from the groups of {counted(int(related), 'image')}, so new "
+            "groups may be covered less often"
         )
     if summary["missing_classes"]:
         warn(not_covered(summary["missing_classes"]))

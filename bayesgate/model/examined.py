@@ -9,11 +9,12 @@ import numpy as np
 
 from bayesgate.data.keywords import DataKeywords
 from bayesgate.data.labelled import LabelledImages
+from bayesgate.errors import warn
 from bayesgate.evaluation.scoring import Familiar
 from bayesgate.model.answering import answer
 from bayesgate.model.rows import Answered
 from bayesgate.model.state import State, feature_cache
-from bayesgate.types import LabelledInput, Labels
+from bayesgate.types import LabelledInput, Labels, listed
 
 _NO_GROUP = "\0"  # as the readers begin the name of an image's own group
 
@@ -41,7 +42,7 @@ class Examination:
 
     def __init__(self, state: State, data: LabelledImages, cache: bool) -> None:
         self._state, self._data, self._cache = state, data, feature_cache(cache)
-        self._recorded = False
+        self._recorded = bool(state.ledger.entries)
         self._fingerprints: list[np.ndarray] = []
         self.digests: list[str | None] = []
 
@@ -54,4 +55,12 @@ class Examination:
 
     def familiar(self) -> Familiar | None:
         """After `answers`. None where no task has a ledger."""
-        return None
+        if not self._recorded:
+            return None
+        ledger, groups = self._state.ledger, self._data.groups
+        if not ledger.complete:
+            warn(f"images learned in tasks without a ledger go unnoticed: {listed(ledger.lacking)}")
+        return Familiar(
+            ledger.knows(self.digests) | ledger.resembles(np.concatenate(self._fingerprints)),
+            None if groups is None else ledger.shares_group(groups),
+        )

@@ -41,7 +41,7 @@ def taught(tmp_path_factory, toy_model):
             tile = part[40 * row : 40 * row + 40, 40 * column : 40 * column + 40]
             Image.fromarray(tile).save(folder / f"slide{row}-{column}.png")
     model = toy_model()
-    model.learn(root / "train")
+    model.learn(root / "train", group_by=r"slide\d")
     model.save(root / "tile-model")
     return root
 
@@ -88,6 +88,64 @@ def test_calibrate_takes_several_folders_and_names_what_is_missing():
     covered = ["sky" in row["label_set"] for row in answer(*sets, 0.9, "--each-class")]
     assert sum(covered) >= 27
     assert "needs a --coverage" in run(*sets[:-1], "--each-class", code=2).stderr
+
+
+def plant_copies():
+    """One the same, one re-encoded and one enlarged."""
+    same, encoded, enlarged = sorted(Path("train/pagoda").iterdir())[12:15]
+    shutil.copy(same, "test/pagoda/same.png")
+    Image.open(encoded).save("test/pagoda/encoded.jpg", quality=85)
+    Image.open(enlarged).resize((80, 80)).save("test/pagoda/enlarged.png")
+
+
+def test_learned_images_are_counted_and_measured_apart():
+    clean = run("evaluate", "tile-model", "test", "--format", "json")
+    assert not clean.stderr
+    clean = json.loads(clean.stdout)
+    assert clean["already_learned"] == 0
+    plant_copies()
+    for cache in ("--no-cache", "--cache", "--cache"):
+        result = answer("evaluate", "tile-model", "test", cache)
+        assert (result["images"], result["already_learned"]) == (87, 3)
+        assert result["without_already_learned"].items() <= clean.items()
+    said = f"already learned 3 of these images.* other 84 it is {clean['accuracy']:.1%}"
+    assert re.search(said, run("evaluate", "tile-model", "test", "--report", "page.html").stderr)
+    assert re.search(said, Path("page.html").read_text("utf-8"))
+    assert (
+        "no other image" in run("evaluate", "tile-model", "train", "--report", "page.html").stderr
+    )
+
+
+def test_calibrate_leaves_learned_images_out():
+    def sets():
+        return [
+            row["label_set"] for row in answer("predict", "tile-model", "test", "--coverage", 0.9)
+        ]
+
+    plant_copies()
+    assert "left out 87 images" in run("calibrate", "tile-model", "train", "test").stderr
+    mixed = sets()
+    summary = answer("calibrate", "tile-model", "test")
+    assert (summary["images"], summary["already_learned"]) == (84, 3)
+    assert sets() == mixed
+    assert "all 84 images were already" in run("calibrate", "tile-model", "train", code=1).stderr
+
+
+def test_groups_widen_the_interval_and_learned_ones_are_named():
+    plain = answer("evaluate", "tile-model", "test")
+    result = run("evaluate", "tile-model", "test", "--group-by", r"slide\d", "--format", "json")
+    grouped = json.loads(result.stdout)
+    assert (plain["groups"], grouped["groups"], grouped["in_learned_groups"]) == (None, 7, 84)
+    assert np.ptp(grouped["accuracy_interval"]) > np.ptp(plain["accuracy_interval"])
+    assert "the groups of 84 images" in result.stderr
+
+
+def test_a_model_without_a_ledger_claims_nothing(toy_model):
+    model = toy_model(ledger=False)
+    model.learn("train")
+    model.save("forgetful")
+    assert answer("evaluate", "forgetful", "train")["already_learned"] is None
+    assert "cannot tell" in run("evaluate", "forgetful", "train").stdout
 
 
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
