@@ -29,6 +29,7 @@ _FAINT, _CLEAR = 96, 144  # the strengths between which one limit passes into th
 _ORDERS = 56
 _WINDOW = 4
 _PARTNERS = 4
+_FEW_PAIRS = 20_000  # up to which trying them all is quicker than sorting
 
 
 def fingerprint(picture: Image.Image) -> bytes:
@@ -58,7 +59,7 @@ def is_flat(fingerprints: bytes | np.ndarray) -> np.ndarray:
 def near_pairs(a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
     """(pairs, 2): rows of `a` that look like a later row of `a`, or like a row of `b`.
 
-    Both are (pictures, 32) uint8. Many copies of one picture do not give all their pairs: within
+    Both are (pictures, 32) uint8. Many copies of one picture need not give all their pairs: within
     `a` enough to link them, and with `b` a few for each row of `a`. Flat frames are in no pair,
     since nothing tells one from another.
     """
@@ -66,6 +67,10 @@ def near_pairs(a: np.ndarray, b: np.ndarray | None = None) -> np.ndarray:
     right = left if b is None else np.flatnonzero(~is_flat(b))
     if not len(left) or not len(right):
         return np.empty((0, 2), int)
+    if len(left) * len(right) <= _FEW_PAIRS:
+        ours, theirs = np.repeat(left, len(right)), np.tile(right, len(left))
+        near = _near(a[ours], (a if b is None else b)[theirs])
+        return np.column_stack([ours, theirs])[near & ((ours < theirs) | (b is not None))]
     pairs = _within(a.take(left, 0)) if b is None else _between(a.take(left, 0), b.take(right, 0))
     return np.column_stack([left[pairs[:, 0]], right[pairs[:, 1]]])
 
