@@ -10,7 +10,7 @@ from bayesgate.distributed.sharding import require_agreement
 from bayesgate.errors import ModelError, OptionError, warn
 from bayesgate.model.forgetting import forget_task
 from bayesgate.model.intake import Inspected, Intake, inspect, lesson_of
-from bayesgate.model.overlap import copy_pairs, name_copies, validation_groups, warn_of_learned
+from bayesgate.model.overlap import copies_in, name_copies, validation_groups, warn_of_learned
 from bayesgate.model.state import State, feature_cache
 from bayesgate.model.summary import LearnSummary
 from bayesgate.storage.damage import refuse_damage
@@ -68,11 +68,11 @@ def begin_task(
 
 
 def intake_of(state: State, data: Inspected, name: str, shared_layers: int | None) -> Intake:
-    pairs = copy_pairs(data)
-    groups = validation_groups(data, pairs, state.ledger)
+    copies = copies_in(data)
+    groups = validation_groups(data, copies, state.ledger)
     lesson = lesson_of(name, data.images, data.labels, groups, shared_layers)
     warn_of_look_alikes(lesson.classes, state.knowledge.classes)
-    notes = name_copies(data, pairs)
+    notes = name_copies(data, copies)
     blind = [state.knowledge.task(task) for task in state.ledger.lacking]
     if alike := [task.name for task in blind if set(task.classes) & set(lesson.classes)]:
         notes.append(

@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from bayesgate.data.fingerprints import linked, near_pairs
+from bayesgate.curation.copies import Copies
+from bayesgate.data.fingerprints import linked
 from bayesgate.data.splits import NEVER_HELD
 from bayesgate.errors import warn
 from bayesgate.model.intake import Inspected
@@ -13,14 +14,19 @@ from bayesgate.storage.ledger import Ledger
 from bayesgate.types import counted, listed
 
 
-def copy_pairs(data: Inspected) -> np.ndarray:
-    """(pairs, 2): enough of them to link each image to its copies, exact or not."""
-    return np.vstack([_equal_pairs(data.digests), near_pairs(data.fingerprints)])
+def copies_in(data: Inspected) -> Copies:
+    images = data.images
+    return Copies.among(
+        data.digests, data.fingerprints, lambda row: images.sources[row].open(images.reading)
+    )
 
 
-def validation_groups(data: Inspected, pairs: np.ndarray, ledger: Ledger) -> Sequence[str] | None:
+def validation_groups(data: Inspected, copies: Copies, ledger: Ledger) -> Sequence[str] | None:
     """Groups that also keep copies together, and hold out nothing that has been learned."""
-    learned = ledger.knows(data.digests) | ledger.resembles(data.fingerprints)
+    pairs = _equal_pairs(copies.original.tolist())
+    # Where other pictures share an image's fingerprint, it proves nothing.
+    alike = ledger.resembles(data.fingerprints) & ~copies.has_lookalike
+    learned = ledger.knows(data.digests) | alike
     if data.groups:
         learned |= ledger.shares_group(data.groups)
     if not len(pairs) and not learned.any():
@@ -30,10 +36,10 @@ def validation_groups(data: Inspected, pairs: np.ndarray, ledger: Ledger) -> Seq
     return [NEVER_HELD if group in kept else str(group) for group in first]
 
 
-def name_copies(data: Inspected, pairs: np.ndarray) -> list[str]:
+def name_copies(data: Inspected, found: Copies) -> list[str]:
     """Warns of one image under two labels, and returns a sentence about other copies."""
     sets = defaultdict(list)
-    for row, first in enumerate(linked(len(data), pairs).tolist()):
+    for row, first in enumerate(found.original.tolist()):
         sets[first].append(row)
     copies, conflicts = [], []
     for rows in (rows for rows in sets.values() if len(rows) > 1):
@@ -46,12 +52,12 @@ def name_copies(data: Inspected, pairs: np.ndarray) -> list[str]:
             copies.append(" = ".join(data.names[row] for row in rows[:2]) + more)
     if conflicts:
         warn(
-            f"{counted(len(conflicts), 'image')} with a copy, or what looks like one, under "
-            f"another label; both labels are learned: {listed(conflicts)}"
+            f"{counted(len(conflicts), 'image')} with a copy under another label; "
+            f"both labels are learned: {listed(conflicts)}"
         )
     if not copies:
         return []
-    return [f"These look like copies, and each counts as given: {listed(copies)}."]
+    return [f"Copies, each of which counts as given: {listed(copies)}."]
 
 
 def warn_of_learned(data: Inspected, ledger: Ledger, same_digest: Iterable[str]) -> None:

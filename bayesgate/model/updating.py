@@ -11,7 +11,7 @@ from bayesgate.model.editing import Removal, exact_learner, lacks_ledger, with_i
 from bayesgate.model.forgetting import forget_task
 from bayesgate.model.intake import Inspected, digests_of, inspect
 from bayesgate.model.learning import LearnHow, intake_of, learn_task, require_same_work
-from bayesgate.model.overlap import copy_pairs, name_copies
+from bayesgate.model.overlap import copies_in, name_copies
 from bayesgate.model.state import State, feature_cache
 from bayesgate.model.summary import LearnSummary
 from bayesgate.storage.damage import refuse_damage
@@ -159,7 +159,7 @@ def _edited(
             warn_of_look_alikes(set(new.labels), state.knowledge.classes)
             moved_rows = {row for row, _ in moved}
             fresh = data.subset(row for row in arrivals[task.name] if row not in moved_rows)
-            notes += name_copies(fresh, copy_pairs(fresh))
+            notes += name_copies(fresh, copies_in(fresh)) if fresh else []
         if not new and len(leaving) == sum(task.counts):
             state = forget_task(state, task.name)
             notes.append(f"No image is left in the task {task.name!r}, so it is gone.")

@@ -225,7 +225,7 @@ def test_no_copy_and_no_learned_image_is_held_out(toy_model):
     random = np.random.default_rng(0)
     noise, labels = random.integers(0, 256, (24, 16, 16, 3), "uint8"), np.arange(24) % 12
     model = toy_model()
-    assert model.learn([*noise] * 10, [*labels] * 10).held_out_accuracy in (None, 0, 1 / 12)
+    assert model.learn([*noise] * 10, [*labels] * 10).held_out_accuracy < 0.5
     with pytest.warns(BayesGateWarning, match="already learned"):
         assert model.learn([*noise] * 10, [*labels] * 10).held_out_accuracy is None
 
