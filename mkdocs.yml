@@ -34,6 +34,7 @@ nav:
   - Results:
       - Machine and data: results/index.md
       - The default method: results/default-method.md
+      - Edits: results/editing.md
       - Methods side by side: results/experiments.md
       - The thesis's methods: results/thesis.md
       - Layer sharing: results/layer-sharing.md

@@ -31,6 +31,7 @@ def forget(
     A class that shares its task with others needs its images.
     """
     from bayesgate.model.folders import change
+    from bayesgate.model.state import feature_cache
 
     if images:  # an option takes one value, and the rest of its paths arrive as arguments
         images, names = (*images, *names), ()
@@ -43,3 +44,5 @@ def forget(
         allow_damaged=True,
     )
     say(summary)
+    if (features := feature_cache(None)) and features.size():
+        say("Their features may still be in the cache, which `bayesgate cache --clear` empties.")
