@@ -39,7 +39,7 @@ def test_the_main_job(model):
     assert "Held-out accuracy" in run("learn", model, "high").stdout
     about = json.loads(run("info", model, "--format", "json").stdout)
     assert (about["format_version"], about["method"], about["backbone"]) == (
-        1,
+        2,
         "bayesgate",
         "resnet18",
     )

@@ -27,8 +27,8 @@ def contents(folder):
 
 
 @pytest.fixture
-def toy(real_digits, toy_backbone):
-    model = bayesgate.Classifier(backbone=toy_backbone, image_size=16)
+def toy(real_digits, toy_model):
+    model = toy_model()
     model.learn(*real_digits.take([0, 1]), task="a")
     model.learn(*real_digits.take([2, 3]), task="b")
     return model
@@ -96,12 +96,12 @@ def test_two_versions_of_one_task_conflict(folder, real_digits):
     assert bayesgate.load(folder).classes_.tolist() == [0, 1, 2, 3, 4]
 
 
-def test_two_learn_commands_at_once_lose_neither_task(real_digits, small_model, tasks_in, tmp_path):
+def test_two_learn_commands_at_once_lose_neither_task(
+    real_digits, toy_backbone, tasks_in, tmp_path
+):
     folders = [real_digits.write(tmp_path / f"site{n}", [n, n + 1]) for n in (0, 2, 4)]
-    for data in folders:
-        small_model().learn(data)  # with cached features the commands need no network
     command = [sys.executable, "-m", "bayesgate", "learn", tmp_path / "model"]
-    flags = ["--backbone", "resnet18", "--image-size", "32"]
+    flags = ["--backbone", toy_backbone, "--image-size", "16"]
     running = [subprocess.Popen([*command, data, *flags]) for data in folders]
     assert [process.wait() for process in running] == [0, 0, 0]
     assert sorted(tasks_in(tmp_path / "model")) == ["site0", "site2", "site4"]
@@ -134,8 +134,8 @@ def test_a_reader_starts_again_when_a_file_goes_before_it_is_opened(folder, task
     assert tasks_in(folder) == ["b"]
 
 
-def test_experts_load_on_demand_after_their_files_are_deleted(real_digits, small_model, tmp_path):
-    model = small_model(method="autexp")
+def test_experts_load_on_demand_after_their_files_are_deleted(real_digits, toy_model, tmp_path):
+    model = toy_model(method="autexp")
     model.learn(*real_digits.take([0, 1]), task="a")
     model.learn(*real_digits.take([2, 3]), task="b")
     model.save(tmp_path)
@@ -160,8 +160,8 @@ def test_saving_never_overwrites_what_is_not_a_model(folder, tmp_path):
         assert contents(target) == {name: text.encode()}
 
 
-def test_another_model_is_replaced_only_when_asked(folder, real_digits, small_model, tasks_in):
-    other = small_model()
+def test_another_model_is_replaced_only_when_asked(folder, real_digits, toy_model, tasks_in):
+    other = toy_model()
     other.learn(*real_digits.take([7]), task="a")
     with pytest.raises(ModelError, match=r"\['b'\] would be lost"):
         other.save(folder)
