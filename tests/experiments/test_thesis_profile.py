@@ -3,11 +3,14 @@
 from pathlib import Path
 
 import keras
+import pytest
 
 import bayesgate
 import experiments
 from experiments.config import Execution, load_config
 from experiments.orchestrator import run_experiment
+
+pytestmark = pytest.mark.research
 
 CONFIG = Path(experiments.__file__).parent / "configs" / "cifar100.yaml"
 

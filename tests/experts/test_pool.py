@@ -18,6 +18,8 @@ from bayesgate.experts.training import train_expert
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Task
 
+pytestmark = pytest.mark.research
+
 DROPOUT = Dropout(branch_rate=0.05, head_rate=0.5, samples=7, seed=0)
 CUTS = {(0, 1): 19, (2, 3, 4): 20, (5, 6, 7): 19, (8, 9): 20}
 

@@ -67,6 +67,7 @@ def test_a_branch_learns_while_batchnorm_statistics_and_backbone_stay(resnet, le
         assert np.array_equal(tuned[name], before) != weight.trainable
 
 
+@pytest.mark.research
 def test_distilling_keeps_the_old_answers_better_than_fine_tuning(resnet, lesson_of, branch):
     lesson = lesson_of((1, 7, 9), shared_layers=CUT)
     options = ExpertOptions(epochs=5, views=0, validation=0, learning_rate=1e-3)
@@ -80,6 +81,7 @@ def test_distilling_keeps_the_old_answers_better_than_fine_tuning(resnet, lesson
     assert drift[True] < 0.85 * drift[False]
 
 
+@pytest.mark.research
 def test_a_start_gives_the_branch_its_first_weights(resnet, lesson_of, branch):
     options = ExpertOptions(epochs=1, views=0, validation=0, learning_rate=1e-12)
     lesson = lesson_of((1, 7), count=4, shared_layers=CUT)

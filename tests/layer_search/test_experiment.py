@@ -47,6 +47,7 @@ def test_every_profile_holds_the_slides_cases_and_valid_options(name):
         assert setup.classifier().info()["backbone"] == "resnet50"
 
 
+@pytest.mark.research
 def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
     for split, start in ("train", 0), ("test", 100):
         real_digits.write(tmp_path / "digits" / split, range(5), 12, start)

@@ -167,6 +167,7 @@ def test_the_figure_shows_the_trials(search, strategy):
     assert best.lines[0].get_ydata()[-1] == pytest.approx(100 * closest)
 
 
+@pytest.mark.research
 def test_the_command_trains_real_branches_and_saves_the_winner(real_digits, tmp_path):
     data = real_digits.write(tmp_path / "digits", (3, 8), 16)
     held = real_digits.write(tmp_path / "held", (3, 8), 16, start=100)

@@ -5,6 +5,8 @@ from keras import ops
 import bayesgate
 from bayesgate.backbones.backbone import open_backbone
 
+pytestmark = pytest.mark.research
+
 FAST = {"epochs": 1, "views": 0, "validation": 0, "learning_rate": 3e-4}
 DEPTH = 20  # of resnet18
 

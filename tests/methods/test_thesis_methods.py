@@ -12,6 +12,8 @@ from bayesgate import BayesGateWarning, Classifier, DataError, OptionError
 from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.network import Trunk
 
+pytestmark = pytest.mark.research
+
 METHODS = ["autexp", "bayexp", "autbay", "autbayexp"]
 TASKS = {"round": [0, 6, 8], "straight": [1, 4], "rest": [2, 3, 7]}
 DIGITS = load_digits()

@@ -5,6 +5,8 @@ from scipy.special import log_softmax, softmax
 from bayesgate.data.labelled import LabelledImages, read_labelled
 from bayesgate.methods.baselines import bic
 
+pytestmark = pytest.mark.research
+
 
 def test_the_layer_recovers_a_planted_bias_even_from_unequal_classes():
     rng = np.random.default_rng(0)

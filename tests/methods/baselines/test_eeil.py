@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from scipy.special import log_softmax, softmax
 
 from bayesgate.methods.baselines.exemplars import highest_scores
+
+pytestmark = pytest.mark.research
 
 
 def test_distillation_within_each_task_and_then_a_balanced_fine_tuning(

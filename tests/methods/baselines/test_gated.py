@@ -5,6 +5,8 @@ from bayesgate.errors import OptionError
 from bayesgate.methods.baselines.catalogue import BASELINES
 from bayesgate.methods.registry import learner_class
 
+pytestmark = pytest.mark.research
+
 
 def test_only_the_ungated_masking_methods_need_the_tasks_name(stages, digits_8px):
     marked = [name for name in BASELINES if learner_class(name).needs_task_name]

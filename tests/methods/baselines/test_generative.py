@@ -10,6 +10,8 @@ from bayesgate.methods.baselines.gan import (
     train_generators,
 )
 
+pytestmark = pytest.mark.research
+
 
 @pytest.fixture
 def untrained_gans(stages, monkeypatch):

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 from scipy.special import expit
 
 from bayesgate.methods.baselines.exemplars import herding
 from bayesgate.methods.baselines.icarl import sigmoid_loss
+
+pytestmark = pytest.mark.research
 
 
 def unit(vectors):

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 from bayesgate.methods.baselines.architectures import FromScratch
 from bayesgate.methods.baselines.increment import shift_and_mirror
 from bayesgate.methods.baselines.settings import BaselineOptions
+
+pytestmark = pytest.mark.research
 
 
 def test_resnet32_has_the_layers_of_its_paper():

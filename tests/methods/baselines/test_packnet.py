@@ -5,6 +5,8 @@ from bayesgate.errors import ModelError
 from bayesgate.methods.baselines import architectures, networks
 from bayesgate.methods.baselines.packnet import largest
 
+pytestmark = pytest.mark.research
+
 
 def kernels_and_masks(knowledge):
     body = knowledge.shared["body"].read()

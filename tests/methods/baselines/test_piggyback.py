@@ -9,6 +9,8 @@ from bayesgate.methods.baselines.architectures import FromScratch
 from bayesgate.methods.baselines.increment import restore
 from bayesgate.methods.baselines.piggyback import binarise
 
+pytestmark = pytest.mark.research
+
 
 def test_the_threshold_is_hard_and_its_gradient_passes_straight_through():
     real = tf.constant([-1.0, 0.004, 0.006, 3.0])

@@ -6,6 +6,8 @@ import pytest
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.methods.baselines.catalogue import BASELINES
 
+pytestmark = pytest.mark.research
+
 METHODS = [name for name in BASELINES if not name.endswith("-gated")]
 ONE_NETWORK = ["fine-tuning", "joint", "icarl", "eeil", "bic", "esgr", "dgr"]
 

@@ -1,4 +1,7 @@
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.research
 
 
 def test_feature_extraction_adds_a_head_and_leaves_the_body(stages, knowledge_of, digits_8px):
