@@ -1,12 +1,13 @@
-"""The trunk's output for a task's images, computed once and reused in every epoch."""
+"""The trunk's output for a task's images: computed once, or in each epoch where it is too large."""
 
 from __future__ import annotations
 
 import math
+import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -20,54 +21,112 @@ if TYPE_CHECKING:
     from bayesgate.features.images import Images
 
 MEMORY_BYTES = 256 * 2**20  # a larger array goes to a temporary file
+DISK_BYTES = 4 * 2**30  # the most that those files may hold
 _CHUNK = 32
 _SMALLEST_CROP = 0.8  # of the side
 
 
-def augment(pixels: np.ndarray, flip: bool, rng: np.random.Generator) -> np.ndarray:
-    """A random square crop of each image, enlarged to the old size."""
-    size = pixels.shape[1]
-    views = []
-    for image in pixels:
+class Activations(Protocol):
+    def take(self, views: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+        """Each tensor that crosses the cut, for pairs of a view and an image. View 0 is plain."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    arrays: Sequence[np.ndarray]  # each (views, images, ...)
+
+    def take(self, views: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+        return [np.asarray(array[views, rows]) for array in self.arrays]
+
+
+@dataclass(frozen=True)
+class Computed:
+    pixels: Callable[[np.ndarray], np.ndarray]  # of some rows
+    crops: np.ndarray  # (views, images, 4)
+    trunk: Callable[[np.ndarray], list[np.ndarray]]
+
+    def take(self, views: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+        return self.trunk(cropped(self.pixels(rows), self.crops[views, rows]))
+
+
+def draw_crops(count: int, size: int, flip: bool, rng: np.random.Generator) -> np.ndarray:
+    """(count, 4): the left, top and side of a random square, and whether to mirror it."""
+    crops = []
+    for _ in range(count):
         side = size * rng.uniform(_SMALLEST_CROP, 1)
-        left, top = rng.uniform(0, size - side, 2)
+        crops.append((*rng.uniform(0, size - side, 2), side, flip and rng.random() < 0.5))
+    return np.array(crops)
+
+
+def cropped(pixels: np.ndarray, crops: np.ndarray) -> np.ndarray:
+    """Each image's crop, enlarged to the old size. A crop of the whole leaves it as it is."""
+    size, views = pixels.shape[1], []
+    for image, (left, top, side, mirror) in zip(pixels, crops.tolist(), strict=True):
         box = (left, top, left + side, top + side)
         view = Image.fromarray(image).resize((size, size), Image.Resampling.BILINEAR, box)
-        views.append(ImageOps.mirror(view) if flip and rng.random() < 0.5 else view)
-    return np.stack([np.asarray(view) for view in views])
+        views.append(np.asarray(ImageOps.mirror(view) if mirror else view))
+    return np.stack(views)
 
 
-def _allocate(shape: tuple[int, ...]) -> np.ndarray:
-    if 4 * math.prod(shape) <= MEMORY_BYTES:
-        return np.empty(shape, "float32")
-    with tempfile.TemporaryFile() as file:  # the mapping outlives the handle
-        return np.memmap(file, "float32", "w+", shape=shape)
-
-
-def cache_activations(
+def activations_at(
     images: Images, network: Network, resize: Resize, cut: int, options: ExpertOptions, seed: int
-) -> list[np.ndarray]:
-    """An array (1 + views, images, ...) for each tensor that crosses `cut`; view 0 is unchanged."""
-    trunk, rng = network.trunk([cut]), np.random.default_rng(seed)
-    shape = (1 + options.views, len(images))
-    stores: list[np.ndarray] = []
-    with progress_bar("shared layers", len(images)) as bar:
-        for number, chunk in enumerate(images.chunks(_CHUNK)):
-            pixels = chunk.pixels(resize)
-            for view in range(shape[0]):
-                crossing = trunk(augment(pixels, options.flip, rng) if view else pixels)[cut]
-                stores = stores or [_allocate(shape + array.shape[1:]) for array in crossing]
-                for store, array in zip(stores, crossing, strict=True):
-                    store[view, number * _CHUNK : (number + 1) * _CHUNK] = array
-            bar.update(len(chunk))
-    return stores
+) -> Activations:
+    """What is kept depends on the room that there is, but the numbers do not."""
+    shared, count = network.trunk([cut]), len(images)
+    chunks = np.split(np.arange(count), range(_CHUNK, count, _CHUNK))
+    crops = np.tile([0.0, 0.0, resize.size, False], (1 + options.views, count, 1))
+    rng = np.random.default_rng(seed)
+    for rows in chunks:
+        for view in crops[1:]:
+            view[rows] = draw_crops(len(rows), resize.size, options.flip, rng)
+
+    def trunk(pixels: np.ndarray) -> list[np.ndarray]:
+        return shared(pixels)[cut]
+
+    def decoded(rows: np.ndarray) -> np.ndarray:
+        return images.subset(rows).pixels(resize)
+
+    first = decoded(chunks[0][:1])
+    shapes = [(*crops.shape[:2], *array.shape[1:]) for array in trunk(first)]
+    if _has_room(4 * sum(map(math.prod, shapes))):
+        arrays = [_allocate(shape, "float32") for shape in shapes]
+        with progress_bar("shared layers", count) as bar:
+            for rows in chunks:
+                pixels = decoded(rows)
+                for view, boxes in enumerate(crops):
+                    for array, part in zip(
+                        arrays, trunk(cropped(pixels, boxes[rows])), strict=True
+                    ):
+                        array[view, rows] = part
+                bar.update(len(rows))
+        return Stored(arrays)
+    if not _has_room(count * first.nbytes):
+        return Computed(decoded, crops, trunk)
+    kept = _allocate((count, *first.shape[1:]), "uint8")
+    for rows in chunks:
+        kept[rows] = decoded(rows)
+    return Computed(kept.__getitem__, crops, trunk)
+
+
+def _has_room(size: int) -> bool:
+    """A mapped file that outgrows its disk ends the process, so half the disk is left alone."""
+    if size <= MEMORY_BYTES:
+        return True
+    return size <= min(DISK_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 2)
+
+
+def _allocate(shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    if np.dtype(dtype).itemsize * math.prod(shape) <= MEMORY_BYTES:
+        return np.empty(shape, dtype)
+    with tempfile.TemporaryFile() as file:  # the mapping outlives the handle
+        return np.memmap(file, dtype, "w+", shape=shape)
 
 
 @dataclass(frozen=True)
 class CachedExamples:
-    """Some `rows` of cached activations with their targets; each epoch shows the next view."""
+    """Some `rows` of the activations with their targets; each epoch shows the next view."""
 
-    stores: Sequence[np.ndarray]
+    activations: Activations
     targets: Sequence[np.ndarray]
     rows: np.ndarray
     views: int = 0
@@ -77,6 +136,5 @@ class CachedExamples:
 
     def take(self, indices: np.ndarray, epoch: int) -> tuple[tuple[np.ndarray, ...], ...]:
         rows = self.rows[indices]
-        views = (rows + epoch) % (1 + self.views)
-        activations = tuple(np.asarray(store[views, rows]) for store in self.stores)
-        return activations, tuple(target[rows] for target in self.targets)
+        crossing = self.activations.take((rows + epoch) % (1 + self.views), rows)
+        return tuple(crossing), tuple(target[rows] for target in self.targets)

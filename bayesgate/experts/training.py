@@ -14,7 +14,7 @@ from bayesgate.backbones.weights import load_weights
 from bayesgate.data.splits import holdout
 from bayesgate.distributed.sharding import Nested
 from bayesgate.errors import DataError
-from bayesgate.experts.activations import CachedExamples, cache_activations
+from bayesgate.experts.activations import Activations, CachedExamples, activations_at
 from bayesgate.experts.expert import Expert, branch_weights
 from bayesgate.experts.head import fit_head, softmax
 from bayesgate.experts.randomness import Dropout, task_seed
@@ -118,7 +118,7 @@ class _Training:
 
     def branch(self, network: Network, cut: int, start: Start | None) -> TrainedExpert:
         lesson, options = self.lesson, self.options
-        stores = cache_activations(
+        shared = activations_at(
             lesson.images, network, self.backbone.resize, cut, options, self.seed
         )
         tail = network.tail(cut, dropout=self.dropout is not None)
@@ -129,7 +129,7 @@ class _Training:
 
         def embed(rows: np.ndarray) -> np.ndarray:
             batches = np.split(rows, range(options.batch_size, len(rows), options.batch_size))
-            return np.concatenate([embed_batch(*(s[0, b] for s in stores)) for b in batches])
+            return np.concatenate([embed_batch(*shared.take(0 * b, b)) for b in batches])
 
         features = embed(np.arange(len(lesson.images)))
         expert.set_head(self._fit_head(features, self.kept))
@@ -139,7 +139,7 @@ class _Training:
             answers = softmax(old_head.classify(features) / _DISTILLATION_TEMPERATURE)
             targets.append(ops.convert_to_numpy(answers))
         with mixed_precision(tail.parts):
-            self._fine_tune(expert, old_head, stores, targets)
+            self._fine_tune(expert, old_head, shared, targets)
         accuracy = self._accuracy(expert.classify(embed(self.held))) if len(self.held) else None
         return TrainedExpert(expert.arrays(), cut, accuracy)
 
@@ -147,7 +147,7 @@ class _Training:
         self,
         expert: Expert,
         old_head: Expert | None,
-        stores: list[np.ndarray],
+        shared: Activations,
         targets: list[np.ndarray],
     ) -> None:
         def loss(batch: Nested, seed: Tensor, training: bool) -> Tensor:
@@ -169,10 +169,10 @@ class _Training:
         train(
             expert.trainable_variables + old_variables,
             loss,
-            CachedExamples(stores, targets, self.kept, options.views),
+            CachedExamples(shared, targets, self.kept, options.views),
             schedule,
             seed=self.seed,
-            validation=CachedExamples(stores, targets, self.held),
+            validation=CachedExamples(shared, targets, self.held),
             description="branch",
         )
 

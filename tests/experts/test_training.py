@@ -7,7 +7,13 @@ from scipy.special import softmax
 from bayesgate.backbones.weights import weights_of
 from bayesgate.errors import OptionError
 from bayesgate.experts import activations
-from bayesgate.experts.activations import CachedExamples, augment, cache_activations
+from bayesgate.experts.activations import (
+    CachedExamples,
+    Stored,
+    activations_at,
+    cropped,
+    draw_crops,
+)
 from bayesgate.experts.expert import Expert, branch_weights
 from bayesgate.experts.head import fit_head
 from bayesgate.experts.options import ExpertOptions
@@ -96,19 +102,38 @@ def test_a_cut_outside_the_backbone_is_refused(resnet, lesson_of, cut):
         train_expert(lesson_of((0, 1), shared_layers=cut), resnet, QUICK, seed=0)
 
 
-def test_large_activations_spill_to_a_file_unchanged(resnet, lesson_of, monkeypatch):
-    arguments = (lesson_of((0, 1), 20).images, resnet.network, resnet.resize, CUT, QUICK, 0)
-    in_memory = cache_activations(*arguments)
+def test_activations_are_the_same_in_memory_on_disk_or_not_kept(resnet, lesson_of, monkeypatch):
+    images = lesson_of((0, 1), 20).images
+    arguments = (images, resnet.network, resnet.resize, 1, QUICK, 0)
+    views, rows = np.array([0, 1, 1, 0]), np.array([35, 35, 2, 2])
+    in_memory = activations_at(*arguments)
+    (expected,) = in_memory.take(views, rows)
+    (plain,) = resnet.network.trunk([1])(images.subset([35]).pixels(resnet.resize))[1]
+    np.testing.assert_array_equal(expected[:1], plain)
+    assert not np.allclose(expected[0], expected[1])
     monkeypatch.setattr(activations, "MEMORY_BYTES", 0)
-    for spilled, kept in zip(cache_activations(*arguments), in_memory, strict=True):
-        assert isinstance(spilled, np.memmap) and not isinstance(kept, np.memmap)
-        np.testing.assert_array_equal(spilled, kept)
-        assert not np.allclose(kept[0], kept[1])
+    size, mapped = in_memory.arrays[0].nbytes, []
+    memmap = np.memmap
+    monkeypatch.setattr(np, "memmap", lambda *a, **k: mapped.append(a[1]) or memmap(*a, **k))
+    for room, on_disk in (size, ["float32"]), (size - 1, ["uint8"]), (0, []):
+        monkeypatch.setattr(activations, "DISK_BYTES", room)
+        mapped.clear()
+        np.testing.assert_array_equal(activations_at(*arguments).take(views, rows), [expected])
+        assert mapped == on_disk
+
+
+def test_a_branch_is_the_same_when_its_activations_are_not_kept(
+    branch, resnet, lesson_of, monkeypatch
+):
+    monkeypatch.setattr(activations, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(activations, "DISK_BYTES", 0)
+    again = train_expert(lesson_of((3, 5, 8), shared_layers=CUT), resnet, QUICK, seed=0)
+    np.testing.assert_equal(again.arrays, branch.arrays)
 
 
 def test_an_image_shows_each_of_its_views_in_turn():
     store = 10 * np.arange(3)[:, None] + np.arange(5)  # 10 * view + image
-    examples = CachedExamples([store], [np.arange(5)], rows=np.array([4, 2]), views=2)
+    examples = CachedExamples(Stored([store]), [np.arange(5)], rows=np.array([4, 2]), views=2)
     seen = [examples.take(np.array([0]), epoch) for epoch in range(3)]
     assert sorted(int(crossing[0][0]) for crossing, _ in seen) == [4, 14, 24]
     assert all(targets[0] == [4] for _, targets in seen)
@@ -117,5 +142,5 @@ def test_an_image_shows_each_of_its_views_in_turn():
 @pytest.mark.parametrize("flip", [False, True])
 def test_views_are_mirrored_only_when_asked(flip):
     ramps = np.broadcast_to(np.arange(0, 256, 16, dtype="uint8")[:, None], (20, 16, 16, 3))
-    views = augment(ramps, flip, np.random.default_rng(0))
+    views = cropped(ramps, draw_crops(20, 16, flip, np.random.default_rng(0)))
     assert (views[:, 0, 0, 0] > views[:, 0, -1, 0]).any() == flip
