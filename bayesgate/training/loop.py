@@ -3,10 +3,11 @@
 It is a loop over `strategy.run`, since Keras's `fit` does not work across several workers.
 """
 
+import json
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import cycle, islice
 
 import keras
@@ -16,6 +17,7 @@ import tensorflow as tf
 from bayesgate.distributed.replicas import average_across_replicas
 from bayesgate.errors import TrainingError
 from bayesgate.progress import progress_bar
+from bayesgate.training.checkpoints import Checkpoint
 from bayesgate.training.examples import ArrayExamples, Examples
 from bayesgate.training.schedule import Schedule
 from bayesgate.training.steps import BatchLoss, Loss, Objective, TrainingStep, input_gradient
@@ -88,9 +90,9 @@ def train_alternating(
     random = np.random.default_rng(seed)
     variables = [variable for objective in objectives for variable in objective.variables]
     histories = [History() for _ in objectives]
-    total = schedule.epochs * math.ceil(len(examples) / schedule.batch_size)
+    per_epoch = math.ceil(len(examples) / schedule.batch_size)
+    total = schedule.epochs * per_epoch
     one_round = [index for index, each in enumerate(objectives) for _ in range(each.repeats)]
-    turns = cycle(one_round)
     updates = np.bincount(list(islice(cycle(one_round), total)), minlength=len(objectives))
     best: list[np.ndarray] | None = None
 
@@ -103,7 +105,16 @@ def train_alternating(
         judge = None
         if validation:
             judge = stack.enter_context(closing(BatchLoss(objectives[0].loss, validation)))
-        for epoch in range(schedule.epochs):
+        moments = [variable for step in steps for variable in step.optimizer.variables]
+        checkpoint = Checkpoint((description, seed, schedule, len(examples)), variables + moments)
+        if restored := checkpoint.restore():
+            progress, best = json.loads(restored[0]), restored[1] or None
+            random.bit_generator.state = progress["random"]
+            histories = [History(**history) for history in progress["histories"]]
+        first = len(histories[0].losses)
+        bar.update(first * per_epoch)
+        turns = islice(cycle(one_round), first * per_epoch, None)
+        for epoch in range(first, schedule.epochs):
             results: list[list[tuple[tf.Tensor, int]]] = [[] for _ in objectives]
             for batch in _batches(random.permutation(len(examples)), schedule.batch_size):
                 turn = next(turns)
@@ -121,6 +132,9 @@ def train_alternating(
                     best = [variable.numpy() for variable in variables]
                 elif schedule.patience is not None and waited >= schedule.patience:
                     break
+            so_far = [asdict(history) for history in histories]
+            checkpoint.save({"random": random.bit_generator.state, "histories": so_far}, best or [])
+        checkpoint.discard()
 
     if best is not None:
         for variable, value in zip(variables, best, strict=True):
