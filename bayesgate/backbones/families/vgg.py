@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 # The gate's extractor of thesis 3.5, which keeps the feature map to have more features.
 _EARLY: Fields = {"architecture": {"convolutions": 11}, "pooling": "flatten"}
+_FLAT: Fields = {"pooling": "flatten"}  # and that of thesis 3.4: the whole network's map
 _REPOSITORY = "timm/vgg16.tv_in1k"
 _CHANNELS = 512
 
@@ -37,6 +38,7 @@ class Vgg16(Family):
         return [
             Preset(self.spec(_REPOSITORY, **pinned), _REPOSITORY),
             Preset(self.spec(f"{_REPOSITORY}-early", **pinned, **_EARLY), _REPOSITORY, _EARLY),
+            Preset(self.spec(f"{_REPOSITORY}-flat", **pinned, **_FLAT), _REPOSITORY, _FLAT),
         ]
 
     def reads(self, description: Description) -> bool:
@@ -49,9 +51,8 @@ class Vgg16(Family):
         return int(spec.architecture.get("convolutions", 13))
 
     def parts(self, spec: FeatureSpec) -> tuple[int, ...]:
-        return (
-            _CHANNELS * (spec.image_size // 16) ** 2 if spec.pooling == "flatten" else _CHANNELS,
-        )
+        side = spec.image_size // (32 if self.depth(spec) == 13 else 16)
+        return (_CHANNELS * side**2 if spec.pooling == "flatten" else _CHANNELS,)
 
     def wiring(self, spec: FeatureSpec, tensors: Tensors) -> Wiring:
         import keras
