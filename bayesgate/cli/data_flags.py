@@ -23,12 +23,17 @@ _OF_LABELS = {
 
 def data_flags(command: F) -> F:
     """Passes `DataKeywords` to a command that reads labelled data."""
-    return _with_flags(command, "images", _OF_LABELS | _SHARED)
+    return _with_flags(command, "--images", "images", _OF_LABELS | _SHARED)
 
 
 def source_flags(command: F) -> F:
     """Passes `SourceKeywords` to a command that reads images without labels."""
-    return _with_flags(command, "image_folder", _SHARED)
+    return _with_flags(command, "--images", "image_folder", _SHARED)
+
+
+def source_flags_beside_images(command: F) -> F:
+    """The same, for a command whose --images means something else."""
+    return _with_flags(command, "--image-folder", "image_folder", _SHARED)
 
 
 def pop_data_keywords(flags: dict[str, Flag]) -> DataKeywords:
@@ -39,10 +44,12 @@ def pop_source_keywords(flags: dict[str, Flag]) -> SourceKeywords:
     return cast(SourceKeywords, {name: flags.pop(name) for name in SourceKeywords.__annotations__})
 
 
-def _with_flags(command: F, folder_keyword: str, flags: dict[str, tuple[str, str]]) -> F:
+def _with_flags(
+    command: F, folder_flag: str, folder_keyword: str, flags: dict[str, tuple[str, str]]
+) -> F:
     options: list[Callable[[F], F]] = [
         click.option(
-            "--images", folder_keyword, metavar="FOLDER", help="Where a table's images lie."
+            folder_flag, folder_keyword, metavar="FOLDER", help="Where a table's images lie."
         ),
         click.option(
             "--exclude", multiple=True, metavar="GLOB", help="Leave out files. May be repeated."

@@ -2,7 +2,8 @@
 
 import click
 
-from bayesgate.cli.common import cache_option
+from bayesgate.cli.common import Flag, cache_option
+from bayesgate.cli.data_flags import source_flags_beside_images
 from bayesgate.cli.output import say
 
 
@@ -18,13 +19,14 @@ from bayesgate.cli.output import say
 @click.option("--class", "label", metavar="NAME", help="Forget this class.")
 @click.option("--task", metavar="NAME", help="With --images or --class: in this task only.")
 @cache_option
+@source_flags_beside_images
 def forget(
     model: str,
     names: tuple[str, ...],
     images: tuple[str, ...],
     label: str | None,
     task: str | None,
-    cache: bool,
+    **flags: Flag,
 ) -> None:
     """Remove TASK, a class or single images from MODEL, as if they had never been learned.
 
@@ -40,7 +42,7 @@ def forget(
     task = names[0] if names else task
     summary = change(
         model,
-        lambda opened: opened.forget(task, images=images or None, label=label, cache=cache),
+        lambda opened: opened.forget(task, images=images or None, label=label, **flags),
         allow_damaged=True,
     )
     say(summary)

@@ -49,6 +49,9 @@ def _show(about: ModelInfo) -> None:
         f"backbone  {features['name']} at {features['image_size']} px, {features['resize']}, "
         f"{features['pooling']}, {features['precision']}"
     )
+    chosen = {"channels": about["channels"], "window": about["window"]}
+    if reading := [f"{name} {value}" for name, value in chosen.items() if value]:
+        say(f"reading   {', '.join(reading)}")
     if about["gate_backbone"]:
         say(f"gate      {about['gate_backbone']}")
     origin = f"revision {features['revision']}" if features["revision"] else "stored in the model"

@@ -97,7 +97,7 @@ def _grey(stored: np.ndarray, scan: Dataset, windowed: bool) -> np.ndarray:
         bits = view.VOILUTSequence[0].LUTDescriptor[2]
         scan.VOILUTSequence = view.VOILUTSequence
         return through(apply_voi(np.rint(values).astype(int), scan), (0, 2**bits - 1))
-    if values.dtype == np.uint8:
+    if values.dtype == np.uint8 and scan.BitsStored == 8:
         return values
     padding = scan.get("PixelPaddingValue")
     shown = values[stored != padding] if isinstance(padding, int) else values

@@ -137,8 +137,8 @@ def _from_items(items: Iterable[object], listing: Listing) -> Iterator[ImageSour
                 yield UnreadableSource(str(error), user_path(item))
         else:
             # A generator, such as a camera's, may fill the same array again.
-            refilled = is_stream and isinstance(item, np.ndarray)
-            yield from sources_of(item.copy() if refilled else item, listing)
+            own = item.copy() if is_stream and isinstance(item, np.ndarray) else item
+            yield from sources_of(own, listing)
 
 
 def _from_dictionary(row: Mapping[str, object], listing: Listing) -> Iterator[ImageSource]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CHUNK = 64  # images between two writes to the cache: the most that an interruption loses
+_BANDS_TRIED = 9  # images
 _DECODERS = 2  # each may hold a full-size photo
 
 
@@ -152,7 +154,7 @@ class LoadedImages(Images):
         unknown = [image for image, _ in jobs if image.facts is None]
         facts = facts or bool(features and self._cache and self._cache.writable)
         with ThreadPoolExecutor(_DECODERS) as decoders:
-            list(decoders.map(lambda job: _decode(*job, self.reading, facts), jobs))
+            list(decoders.map(lambda job: _decode(job[0], job[1], self.reading, facts), jobs))
         if self._cache:
             entries = {i.digest: i.facts.pack() for i in unknown if i.digest and i.facts}
             self._cache.put_bytes(self._facts_key, entries)
@@ -237,6 +239,15 @@ class LoadedImages(Images):
             if image.digest in found:
                 image.facts = Facts.unpack(found[image.digest])
                 image.as_format_1 = image.facts.as_format_1
+
+
+def with_usual_bands(reading: Reading, sources: Sequence[ImageSource]) -> Reading:
+    """For all channels, their number: the commonest among a few images, should one be odd."""
+    counts: Counter[int] = Counter()
+    for source in sources[:: len(sources) // _BANDS_TRIED + 1]:
+        with suppress(ImageError):
+            counts[max(source.read(reading).bands, 3)] += 1
+    return reading.model_copy(update={"bands": max(counts, key=counts.__getitem__, default=3)})
 
 
 def _decode(image: _Held, resizes: Iterable[Resize], reading: Reading, facts: bool) -> None:

@@ -8,10 +8,14 @@ from bayesgate.data.masks import masks_among_photos
 from bayesgate.features.facts import Facts
 
 
-def remarks_on(
-    names: Sequence[str], labels: Sequence[Hashable], facts: Sequence[Facts]
-) -> list[str]:
-    """A sentence for each kind of trouble, which names the first few images that have it."""
+def remarks_on(images: Sequence[tuple[str, Hashable, Facts]]) -> list[str]:
+    """A sentence for each kind of trouble, which names the first few images that have it.
+
+    `images` holds the name, label and facts of each.
+    """
+    if not images:
+        return []
+    names, labels, facts = zip(*images, strict=True)
     having = defaultdict(list)
     for name, known in zip(names, facts, strict=True):
         for remark in known.remarks:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.keywords import DataKeywords, SourceKeywords
+from bayesgate.data.reading import Channels, Reading, Window
 from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
 from bayesgate.evaluation.scoring import Evaluation
@@ -51,6 +52,9 @@ class Classifier:
     `image_size` defaults to the backbone's. `fast` runs a transformer in 8 bits on the CPU, and
     makes that default one patch smaller. Without a `ledger` of its images, a model cannot be
     edited image by image. Predicting is safe from several threads at once.
+
+    `channels` chooses up to three bands, counted from 1, or "all". `window` is the pair of values
+    that become black and white, or "image" for each image's own percentiles.
     """
 
     def __init__(
@@ -64,6 +68,8 @@ class Classifier:
         options: OptionValues | None = None,
         fast: bool = False,
         ledger: bool = True,
+        channels: Channels = None,
+        window: Window = None,
     ) -> None:
         snapshot, learner = new_model(
             method=method,
@@ -73,6 +79,7 @@ class Classifier:
             seed=seed,
             options=options or {},
             fast=fast,
+            reading=Reading.chosen(channels, window),
         )
         self._handle = Handle(State(snapshot.changed(keeps_ledger=bool(ledger)), learner))
 
@@ -128,6 +135,7 @@ class Classifier:
         images: ImageInput | None = None,
         label: Label | None = None,
         cache: bool = True,
+        **keywords: Unpack[SourceKeywords],
     ) -> ForgetSummary:
         """Remove a task, single `images` or the class `label`, as if they had never been learned.
 
@@ -135,7 +143,7 @@ class Classifier:
         task with others needs its `images`. The next `save` deletes the old files.
         """
         state = self._state
-        sources = [] if images is None else list(state.sources(images))
+        sources = list(state.sources([] if images is None else images, **keywords))
         given = state.images(sources, feature_cache(None if cache else False))
         if label is not None:
             after = forgetting.forget_class(state, known_class(state, label), given, task)

@@ -4,9 +4,11 @@ import numbers
 from pathlib import Path
 
 from bayesgate.backbones.backbone import Backbone, open_backbone
+from bayesgate.data.keywords import refuse_other_reading
+from bayesgate.data.reading import FORMAT_1, Reading
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.learner import Learner
-from bayesgate.methods.registry import learner_class
+from bayesgate.methods.registry import DEFAULT_METHOD, learner_class
 from bayesgate.model.keywords import Choices
 from bayesgate.storage.manifest import Manifest
 from bayesgate.storage.settings import MAX_SEED, Settings
@@ -24,6 +26,7 @@ def new_model(
     seed: int,
     options: OptionValues,
     fast: bool,
+    reading: Reading,
 ) -> tuple[Snapshot, Learner]:
     if not isinstance(seed, numbers.Integral) or not 0 <= seed <= MAX_SEED:
         raise OptionError(f"seed must be a whole number from 0 to {MAX_SEED}, got {seed!r}")
@@ -31,6 +34,8 @@ def new_model(
     parsed = kind.options_type.parse(options)
     if gate_backbone is not None and not kind.takes_gate_backbone:
         raise OptionError(f"the method {method} takes no gate_backbone")
+    if reading.channels == "all" and method != DEFAULT_METHOD:
+        raise OptionError(f"the method {method} takes up to three channels, and not all")
     experts = open_backbone(backbone, image_size)
     gate = experts if gate_backbone is None else open_backbone(gate_backbone, image_size)
     if fast:
@@ -39,6 +44,7 @@ def new_model(
         method=method,
         options=parsed.model_dump(mode="json"),
         seed=int(seed),
+        reading=reading,
         backbone=experts.spec,
         gate_backbone=None if gate == experts else gate.spec,
     )
@@ -81,6 +87,8 @@ def refuse_contradictions(settings: Settings, learner: Learner, given: Choices) 
     ):
         if given.get(name, stored) != stored:
             raise contradiction(name, stored, given.get(name))
+    asked = Reading.chosen(given.get("channels"), given.get("window"))
+    refuse_other_reading(settings.reading or FORMAT_1, asked)
     if given.get("fast") and not settings.backbone.fast:
         raise ModelError("the model was made without --fast; leave it out, or make a new model")
     _refuse_other_backbone("backbone", learner.backbone, given.get("backbone"))

@@ -11,6 +11,7 @@ from bayesgate.methods.default import editing as sums_editing
 from bayesgate.methods.default.editing import Sums
 from bayesgate.methods.default.learner import BayesGate
 from bayesgate.model.intake import Inspected, lesson_of
+from bayesgate.model.readings import rule_after_edit
 from bayesgate.model.state import State
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.ledger import Entries, Place, short
@@ -62,6 +63,7 @@ def with_images(state: State, name: str, gone: Removal | None, new: Inspected | 
     """Some of the task's images must remain, or new ones come."""
     learner = exact_learner(state, name, "add or remove single images")
     record, entries = state.snapshot.manifest.task(name), state.ledger.entries[name]
+    rule = rule_after_edit(state, name, gone.images if gone else None, new)
     places = gone.places if gone else ()
     sums = sums_editing.with_images(
         learner,
@@ -80,14 +82,16 @@ def with_images(state: State, name: str, gone: Removal | None, new: Inspected | 
             pairs = zip(new.digests, arrived.groups, strict=True)
             arrived = replace(arrived, groups=np.array([known.get(short(d), g) for d, g in pairs]))
         kept += arrived
-    return with_sums(state, name, sums, kept)
+    return with_sums(state, name, sums, kept, reading_rule=rule)
 
 
-def with_sums(state: State, name: str, sums: Sums, entries: Entries | None) -> State:
+def with_sums(
+    state: State, name: str, sums: Sums, entries: Entries | None, **fields: object
+) -> State:
     """`entries` count their labels in the classes of `sums`."""
     first = next(iter(sums.values()))
     files = {file: Blob.of_arrays(each.arrays()) for file, each in sums.items()}
-    fields: dict[str, object] = {
+    fields |= {
         "classes": first.classes,
         "counts": tuple(int(count) for count in first.counts),
         "files": {file: blob.digest for file, blob in files.items()},

@@ -5,12 +5,15 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.errors import DataError, warn
+from bayesgate.features.facts import Facts
 from bayesgate.features.images import CHUNK, Images
+from bayesgate.features.remarks import by_cause, remarks_on
 from bayesgate.learner import Lesson
 from bayesgate.progress import progress_bar
 from bayesgate.storage.knowledge import sorted_labels
@@ -30,6 +33,7 @@ class Inspected:
     fingerprints: np.ndarray
     names: Sequence[str]  # for messages: the path, or the position among those given
     skipped: tuple[str, ...] = ()
+    reading_rule: Literal[1, 2] | None = None  # as `TaskRecord` has it
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,6 +48,7 @@ class Inspected:
             self.fingerprints[rows],
             [self.names[row] for row in rows],
             self.skipped,
+            self.reading_rule,
         )
 
     @property
@@ -87,11 +92,13 @@ def inspect(
     digests: list[str | None] = []
     errors: list[object] = []
     fingerprints = []
+    facts: list[Facts | None] = []
     with progress_bar("checking images", len(rows)) as bar:
         for chunk in images.subset(rows).chunks(CHUNK):
             loaded = chunk.load([backbone], facts=True)
             digests += loaded.digests()
             fingerprints.append(loaded.fingerprints())
+            facts += loaded.facts()
             errors += loaded.errors
             bar.update(len(chunk))
     names = [images.sources[row].path or f"image {row}" for row in rows]
@@ -101,10 +108,14 @@ def inspect(
         advice = "; repair or remove them, or skip them with --skip-unreadable" * any_readable
         raise DataError(
             f"{len(problems)} of {len(images)} images cannot be read, so nothing was learned"
-            f"{advice}: {'; '.join(problems)}"
+            f"{advice}: {by_cause(names, errors)}"
         )
     if problems:
-        warn(f"skipping {len(problems)} unreadable images: {'; '.join(problems)}")
+        warn(f"skipping {len(problems)} unreadable images: {by_cause(names, errors)}")
+    seen = [(name, labels[row], f) for name, row, f in zip(names, rows, facts, strict=True) if f]
+    for sentence in remarks_on(seen):
+        warn(sentence)
+    either = images.reading.rule == 2 and all(each.as_format_1 for _, _, each in seen)
     everything = Inspected(
         images.subset(rows),
         [labels[row] for row in rows],
@@ -113,6 +124,7 @@ def inspect(
         np.concatenate(fingerprints),
         names,
         tuple(problems),
+        None if either else images.reading.rule,
     )
     readable = [place for place, error in enumerate(errors) if not error]
     return everything.subset(readable), [rows[place] for place in readable]

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from bayesgate.data.keywords import DataKeywords, SourceKeywords
+from bayesgate.data.reading import Channels, Window
 from bayesgate.types import Devices, OptionValues, PathLike
 
 
@@ -15,6 +16,8 @@ class Choices(TypedDict, total=False):
     image_size: int | None
     fast: bool
     seed: int
+    channels: Channels
+    window: Window
     options: OptionValues
     ledger: bool
 

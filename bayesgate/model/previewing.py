@@ -1,5 +1,6 @@
 """`preview`: what the network will really see."""
 
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import Unpack, cast
@@ -26,7 +27,7 @@ _MOST_VIEWS = 2000
 _LEAST_SIDE, _MOST_SIDE = 96, 256
 
 
-class PreviewKeywords(Choices, DataKeywords, total=False):  # type: ignore[misc]
+class PreviewKeywords(Choices, DataKeywords, total=False):
     """Those of `Classifier`, and those that say how data is read."""
 
 
@@ -53,7 +54,7 @@ def preview(
     state = _state(model, choices)
     labelled = state.labelled(data, labels, **cast(DataKeywords, given))
     if out is not None:
-        check_output(out, "picture", [data, *(source.path for source in labelled.sources)])
+        _check(Path(out), data, [source.path for source in labelled.sources if source.path])
     sheet = contact_sheet(_rows(state, labelled, count))
     if out is not None:
         try:
@@ -62,6 +63,12 @@ def preview(
         except (OSError, ValueError) as error:
             raise BayesGateError(f"cannot write {out}: {error}") from error
     return sheet
+
+
+def _check(out: Path, data: LabelledInput, paths: list[str]) -> None:
+    check_output(out, "picture", [data, *paths])
+    if isinstance(data, str | os.PathLike) and Path(data).resolve() in out.resolve().parents[1:]:
+        raise BayesGateError(f"cannot write {out}: it would become an image of a class")
 
 
 def _state(model: PathLike | Classifier | None, choices: Choices) -> State:
@@ -103,7 +110,7 @@ def _rows(state: State, data: LabelledImages, count: int) -> dict[str, list[Tile
         raise DataError(f"none of the {len(failed)} images that were tried can be read: {causes}")
     if failed:
         warn(f"left out {len(failed)} unreadable images: {causes}")
-    for sentence in remarks_on(*zip(*seen, strict=True)):
+    for sentence in remarks_on(seen):
         warn(sentence)
     return rows
 

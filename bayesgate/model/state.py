@@ -16,7 +16,7 @@ from bayesgate.data.sources import ImageSource, iter_images
 from bayesgate.errors import ModelError
 from bayesgate.evaluation.conformal import ConformalScores, as_arrays
 from bayesgate.features.cache import FeatureCache
-from bayesgate.features.images import Images
+from bayesgate.features.images import Images, with_usual_bands
 from bayesgate.learner import Learned, Learner, Predictor
 from bayesgate.model.design import stored_learner
 from bayesgate.model.intake import Intake
@@ -72,7 +72,9 @@ class State:
 
     @property
     def reading(self) -> Reading:
-        return FORMAT_1
+        reading = self.settings.reading or FORMAT_1
+        bands = next((task.bands for task in self.snapshot.manifest.tasks), None)
+        return reading.model_copy(update={"bands": bands}) if bands else reading
 
     def sources(
         self, images: ImageInput, **keywords: Unpack[SourceKeywords]
@@ -93,7 +95,10 @@ class State:
 
     def images(self, sources: Sequence[ImageSource], cache: FeatureCache | None) -> Images:
         """Images that read as this model does."""
-        return Images(sources, cache, self.reading)
+        reading = self.reading
+        if reading.channels == "all" and reading.bands is None:  # The first task decides.
+            reading = with_usual_bands(reading, sources)
+        return Images(sources, cache, reading)
 
     @property
     def whole_settings(self) -> Settings:
@@ -133,6 +138,8 @@ class State:
             library_version=__version__,
             lineage=lineage,
             ledger=ledger[0].digest if ledger else None,
+            reading_rule=data.reading_rule,
+            bands=data.images.reading.bands,
         )
         snapshot = self.snapshot.with_shared(learned.shared)
         return State(snapshot.with_task(record, [*files.values(), *ledger]), self.learner)

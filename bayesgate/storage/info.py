@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 
 from pydantic import JsonValue
 
+from bayesgate.data.reading import FORMAT_1
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.damage import Damage, find_damage
 from bayesgate.storage.manifest import Manifest, TaskRecord
@@ -33,6 +34,8 @@ class ModelInfo(TypedDict):
     gate_backbone: str | None
     fast: bool
     seed: int
+    channels: list[int] | str | None
+    window: list[float] | str | None
     options: dict[str, JsonValue]
     features: dict[str, JsonValue]
     calibrated: bool
@@ -44,6 +47,7 @@ class ModelInfo(TypedDict):
 
 def describe(manifest: Manifest, files: Mapping[str, Blob], verify: bool = False) -> ModelInfo:
     settings = manifest.settings
+    reading = (settings.reading or FORMAT_1).model_dump(mode="json")
     about: ModelInfo = {
         "format_version": manifest.format_version,
         "method": settings.method,
@@ -52,6 +56,8 @@ def describe(manifest: Manifest, files: Mapping[str, Blob], verify: bool = False
         "gate_backbone": settings.gate_backbone.name if settings.gate_backbone else None,
         "fast": settings.backbone.fast,
         "seed": settings.seed,
+        "channels": reading["channels"],
+        "window": reading["window"],
         "options": settings.options,
         "features": settings.backbone.model_dump(mode="json"),
         "calibrated": manifest.calibration is not None,

@@ -39,6 +39,8 @@ class TaskContent(Record):
 class TaskRecord(TaskContent):
     lineage: Lineage
     ledger: Digest | None
+    reading_rule: Literal[1, 2] | None = 1  # that its images need; None where both give the same
+    bands: PositiveInt | None = None  # of its images, where all channels are used
 
     def content(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in TaskContent.model_fields}

@@ -2,6 +2,7 @@
 
 from pydantic import Field, JsonValue
 
+from bayesgate.data.reading import FORMAT_1, Reading
 from bayesgate.storage.record import Record
 from bayesgate.storage.spec import FeatureSpec
 
@@ -14,6 +15,7 @@ class Settings(Record):
     seed: int = Field(ge=0, le=MAX_SEED)
     backbone: FeatureSpec
     gate_backbone: FeatureSpec | None
+    reading: Reading | None = None  # None is that of format 1
 
     def difference(self, other: "Settings") -> str | None:
         """The first setting in which two models differ, in words."""
@@ -34,5 +36,7 @@ class Settings(Record):
             "backbone": identity(self.backbone),
             "gate backbone": identity(self.gate_backbone),
             "seed": self.seed,
+            **(self.reading or FORMAT_1).flags(),
+            "rule of reading": (self.reading or FORMAT_1).rule,
             **{f"option {name}": value for name, value in self.options.items()},
         }
