@@ -14,6 +14,7 @@ from bayesgate.cli.common import (
     pop_choices,
     task_options,
 )
+from bayesgate.cli.data_flags import data_flags
 from bayesgate.cli.output import print_json, print_rows, say
 from bayesgate.distributed.devices import is_chief, use_devices
 from bayesgate.errors import BayesGateError
@@ -49,6 +50,7 @@ def _setting(name: str, kind: type | click.ParamType) -> Callable[[F], F]:
 @click.option("--figure", metavar="FILE.png", type=Path, help="Also draw the search.")
 @format_option("table", "json")
 @task_options
+@data_flags
 @model_options
 def command(model: str, data: str, style: str, figure: Path | None, **flags: Flag) -> None:
     """Learn DATA as a task of MODEL, sharing as many layers as the allowed drop permits.

@@ -11,6 +11,7 @@ from bayesgate.errors import OptionError
 Channels: TypeAlias = int | str | Iterable[int] | None
 Window: TypeAlias = str | Iterable[float] | None
 
+_AS_COLOURS = "as red, green and blue (one alone as grey, two with no blue)"
 _Bands = Annotated[tuple[pydantic.PositiveInt, ...], pydantic.Field(min_length=1, max_length=3)]
 
 
@@ -61,6 +62,23 @@ class Reading(pydantic.BaseModel):
             "channels": ",".join(map(str, channels)) if isinstance(channels, tuple) else channels,
             "window": "{:.15g}:{:.15g}".format(*window) if isinstance(window, tuple) else window,
         }
+
+    def about(self) -> dict[str, object]:
+        """What a program that prepares the pixels itself must do."""
+        chosen = self.model_dump(mode="json", include={"channels", "window"})
+        if isinstance(self.channels, tuple):
+            bands = f"bands {self.flags()['channels']} of the file, counted from 1, {_AS_COLOURS}"
+        elif self.channels and self.bands and self.bands > 3:
+            bands = f"the file's {self.bands} bands in threes, each three {_AS_COLOURS}"
+        else:
+            bands = "upright RGB"
+        if isinstance(self.window, tuple):
+            levels = "values from {:.15g} to {:.15g} scaled to 0..255".format(*self.window)
+        elif self.window:
+            levels = "each image's percentiles 0.5 to 99.5 scaled to 0..255"
+        else:
+            levels = f"8-bit values as they are, and others by bayesgate's rule {self.rule}"
+        return {**chosen, "bands": self.bands, "expects": f"{bands}; {levels}"}
 
     def key(self) -> str:
         return f"{self.model_dump_json()}{self.bands}"

@@ -34,6 +34,7 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmode
         "labels": state.knowledge.classes,
         "image_size": resize.size,
         "resize": resize.interpolation,
+        **state.reading.about(),
     }
     function = serving_function(predictor.symbolic(), about)
     try:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
+from typing import Unpack
 
+from bayesgate.data.keywords import DataKeywords
 from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
 from bayesgate.features.cache import FeatureCache
@@ -36,6 +39,7 @@ def search_layers(
     skip_unreadable: bool = False,
     cache: bool = True,
     devices: Devices = "auto",
+    **keywords: Unpack[DataKeywords],
 ) -> SearchResult:
     """Find the smallest branch that loses at most `drop` points, and add it to `model` as a task.
 
@@ -54,7 +58,8 @@ def search_layers(
     root, handle = _trials_root(trials), handle_of(model)
     with use_devices(devices):
         how = LearnHow(task, 0, skip_unreadable, cache)
-        state, intake = begin_task(handle.state, handle.state.labelled(data, labels), how, replace)
+        read = functools.partial(handle.state.labelled, **keywords)
+        state, intake = begin_task(handle.state, read(data, labels), how, replace)
         seed, depth = state.learner.seed, state.learner.backbone.depth
         lesson, held_out = set_aside(
             intake.lesson,
@@ -63,6 +68,7 @@ def search_layers(
             old_validation,
             settings.validation_share,
             seed,
+            read,
         )
         intake = intake.narrowed(lesson)
         runs = Trials(state, intake, held_out, root, cache)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from bayesgate.data.labelled import read_labelled
+from bayesgate.data.labelled import LabelledImages
+from bayesgate.data.reading import Reading
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.splits import holdout
 from bayesgate.errors import DataError, ImageError
@@ -37,6 +38,7 @@ def set_aside(
     old: LabelledInput | None,
     share: float,
     seed: int,
+    read: Callable[..., LabelledImages],
 ) -> tuple[Lesson, Validation]:
     """What is left to train on, and the validation images: `new`, or else a `share` of the lesson.
 
@@ -45,10 +47,14 @@ def set_aside(
     if new is None:
         lesson, sources, labels = _hold_out(lesson, share, seed)
     else:
-        sources, labels = _read(new, lesson.classes, f"the task {lesson.name!r}")
+        sources, labels = _read(
+            new, lesson.classes, f"the task {lesson.name!r}", read, lesson.images.reading
+        )
     if old is None:
         return lesson, Validation(sources, labels, lesson.name)
-    old_sources, old_labels = _read(old, old_classes, "the earlier tasks")
+    old_sources, old_labels = _read(
+        old, old_classes, "the earlier tasks", read, lesson.images.reading
+    )
     return lesson, Validation(sources + old_sources, labels + old_labels, None)
 
 
@@ -72,16 +78,20 @@ def _hold_out(
 
 
 def _read(
-    data: LabelledInput, classes: Collection[Label], owner: str
+    data: LabelledInput,
+    classes: Collection[Label],
+    owner: str,
+    read: Callable[..., LabelledImages],
+    reading: Reading,
 ) -> tuple[list[ImageSource], list[Label]]:
     """`data` is what `learn` takes, several paths, or a tuple (images, labels)."""
     several = data if isinstance(data, list | tuple) else []
     if several and all(isinstance(part, str | os.PathLike) for part in several):
-        parts = [read_labelled(part) for part in several]
+        parts = [read(part) for part in several]
     elif isinstance(data, tuple) and len(data) == 2:
-        parts = [read_labelled(*data)]
+        parts = [read(*data)]
     else:
-        parts = [read_labelled(data)]
+        parts = [read(data)]
     known = {str(label): label for label in classes}
     labels = [label for part in parts for label in part.labels]
     if foreign := sorted_labels(label for label in labels if str(label) not in known):
@@ -89,7 +99,7 @@ def _read(
     sources = [source for part in parts for source in part.sources]
     for source in sources:  # now, and not after the longest training of the search
         try:
-            source.open()
+            source.read(reading)
         except ImageError as error:
             name = source.path or "in memory"
             raise DataError(f"cannot read the validation image {name}: {error}") from error

@@ -104,7 +104,7 @@ def test_learn_names_dropped_bands_and_blank_images_also_when_cached(digits, toy
 
 def test_a_model_of_format_1_keeps_its_reading(digits, tmp_path):
     stored = Path(__file__).parents[1] / "stored" / "format-1"
-    folder = next(path.parent for path in sorted(stored.glob("*/manifest.json")))
+    folder = stored / "bayesgate"
     model = bayesgate.load(shutil.copytree(folder, tmp_path / "m"))
     model.save(tmp_path / "again")
     assert handle_of(bayesgate.load(tmp_path / "again")).state.reading == FORMAT_1
