@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from bayesgate.layer_search.search import search_layers
     from bayesgate.learner import Learned, Learner, Lesson, Predictor, Scores
     from bayesgate.methods.registry import register_method
+    from bayesgate.model.checking import check
     from bayesgate.model.classifier import Classifier
     from bayesgate.model.previewing import preview
     from bayesgate.model.stored import load, merge, predict, predict_iter
@@ -44,6 +45,7 @@ __all__ = [
     "Scores",
     "TrainingError",
     "WeightsError",
+    "check",
     "export",
     "load",
     "merge",
@@ -57,6 +59,7 @@ __all__ = [
 # Imported on first use, so that `import bayesgate` and the command line start at once.
 _MODULES = {
     "model.classifier": ["Classifier"],
+    "model.checking": ["check"],
     "deploy.estimator": ["Estimator"],
     "deploy.export": ["export"],
     "learner": ["Learned", "Learner", "Lesson", "Predictor", "Scores"],

@@ -12,6 +12,9 @@ import click
 from bayesgate.cli import (
     cache,
     calibrate,
+    check,
+    discover,
+    embed,
     evaluate,
     export,
     forget,
@@ -23,6 +26,7 @@ from bayesgate.cli import (
     rename,
     search_layers,
     serve,
+    suggest,
 )
 from bayesgate.cli.output import say
 from bayesgate.errors import BayesGateError, BayesGateWarning, OptionError
@@ -82,6 +86,10 @@ class _Commands(click.Group):
         info.info,
         search_layers.command,
         calibrate.calibrate,
+        check.check,
+        suggest.suggest,
+        discover.discover,
+        embed.embed,
         serve.serve,
         export.export,
         cache.cache,

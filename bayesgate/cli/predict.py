@@ -40,6 +40,15 @@ from bayesgate.cli.output import print_rows, say
 @click.option(
     "--each-class", is_flag=True, help="Hold that coverage for every class, and not on average."
 )
+@click.option(
+    "--sort-into", metavar="FOLDER", help="Link or copy each image into a folder for its class."
+)
+@click.option(
+    "--min-confidence",
+    type=float,
+    metavar="P",
+    help="Sort less confident images into _review, where the unknown ones go.",
+)
 @set_option
 @click.option(
     "--cache/--no-cache",

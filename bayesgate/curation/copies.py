@@ -15,7 +15,8 @@ from bayesgate.progress import progress_bar
 _SIDE = 64
 _LEAST_SIDE = 8
 _PIXELS_A_CELL = 3
-_MOST_LEVELS = 24
+_NOISE_LEVELS, _MOST_LEVELS = 12, 30
+_MOST_PEAK = 3
 _SKETCHES_KEPT = 4096
 
 
@@ -50,7 +51,7 @@ def _confirmed(pairs: np.ndarray, picture: Callable[[int], Image.Image]) -> np.n
             (ours, our_side), (theirs, their_side) = sketch(left), sketch(right)
         except ImageError:  # The file has gone since it was read.
             return False
-        return largest_gap(ours, theirs, min(our_side, their_side)) <= _MOST_LEVELS
+        return _same_picture(ours, theirs, min(our_side, their_side))
 
     confirmed = np.zeros(len(pairs), bool)
     with progress_bar("comparing", len(pairs), "pair") as bar:
@@ -60,10 +61,13 @@ def _confirmed(pairs: np.ndarray, picture: Callable[[int], Image.Image]) -> np.n
     return confirmed
 
 
-def largest_gap(ours: Image.Image, theirs: Image.Image, least_side: int) -> float:
-    """In grey levels, on cells large enough that compression and resampling average out."""
+def _same_picture(ours: Image.Image, theirs: Image.Image, least_side: int) -> bool:
+    """Compared on cells large enough that compression and resampling nearly average out.
+
+    What they leave is spread over the picture, where a crack or a digit differs in one place.
+    """
     side = int(np.clip(least_side // _PIXELS_A_CELL, _LEAST_SIDE, _SIDE))
-    a, b = (
-        np.asarray(s.resize((side, side), Image.Resampling.BICUBIC), int) for s in (ours, theirs)
-    )
-    return float(np.abs(a - b).max())
+    a, b = (np.asarray(s.resize((side, side)), int) for s in (ours, theirs))
+    gaps = np.abs(a - b)
+    allowed = np.clip(_MOST_PEAK * np.quantile(gaps, 0.98), _NOISE_LEVELS, _MOST_LEVELS)
+    return bool(gaps.max() <= allowed)

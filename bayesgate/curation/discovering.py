@@ -1,76 +1,133 @@
-"""Finds clusters of images that look like each other and like no learned class."""
+"""Finds clusters of images that look like each other and like no learned class.
+
+Doubt alone also finds the images between two learned classes. Those stray from their class each in
+its own way, so that their mean lies close to it. The images of a new class stray together.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg
 
 from bayesgate.curation.neighbours import cells, members_of
-from bayesgate.curation.pool import NEIGHBOURS, Pool
+from bayesgate.curation.pool import NEIGHBOURS, Pool, shares_below
+from bayesgate.gates.class_sums import ClassSums
 from bayesgate.learner import Scores
+from bayesgate.vectors import TINY, squared_distances
 
-_SPREADING_STEPS = 8
-_ORDINARY = 0.5  # the strangeness of an average image
+_MOST_SEEDS = 300
 _UNKNOWN = 0.9
-_SIZE_POWER = 0.1
+_PRIOR_IMAGES = 500
 _KMEANS_ROUNDS = 20
+_ROUNDS = 2
+_NEARER = 0.9  # than to a class: a wrong member costs more than a missing one
 
 
 def discover(
-    pool: Pool, scores: Scores | None, known: np.ndarray | None = None, count: int = 10
+    pool: Pool,
+    scores: Scores | None,
+    known: np.ndarray | None = None,
+    count: int = 10,
+    sums: ClassSums | None = None,
 ) -> list[np.ndarray]:
     """The rows of up to `count` clusters, best first, each beginning with its most typical image.
 
-    A set of copies is there once, and `known` images not at all. Without `scores`, every image is
-    in a cluster.
+    A set of copies is there once, and `known` images not at all. `sums` are the model's, of
+    features like the pool's. Without `scores`, every image is in a cluster.
     """
     free = pool.open_points(known)
     if not free.any():
         return []
-    found = _cells(pool, free, count) if scores is None else _strange(pool, scores, free, count)
+    if scores is None:
+        found = _cells(pool, free, count)
+    else:
+        cores, strangeness = _strange_neighbourhoods(pool, scores, free)
+        if not len(cores):
+            return []
+        members, cores = np.unique(cores, return_inverse=True)
+        rows = pool.distinct[members]
+        if sums is None:
+            space = _Space.guessed(pool, scores, members)
+        else:
+            space = _Space.whitened(pool.embedded[rows], sums)
+        found = [members[each] for each in _clusters(space, cores, strangeness, count)]
     return [pool.distinct[_typical_first(pool, members)] for members in found]
 
 
-def _strange(pool: Pool, scores: Scores, free: np.ndarray, count: int) -> list[np.ndarray]:
-    """Each cluster grows from the strangest neighbourhood that is left."""
+@dataclass(frozen=True)
+class _Space:
+    points: np.ndarray
+    centres: np.ndarray  # of the learned classes
+
+    @classmethod
+    def whitened(cls, embedded: np.ndarray, sums: ClassSums) -> Self:
+        """The ways in which learned classes already vary count for little."""
+        scatter = sums.scatter.astype("float32")
+        spread = max(np.trace(scatter) / sums.counts.sum(), 1e-3) / len(scatter)
+        scatter[np.diag_indices(len(scatter))] += _PRIOR_IMAGES * spread
+        root = linalg.cholesky(scatter, lower=True, overwrite_a=True, check_finite=False)
+        means = (sums.sums / sums.counts[:, None]).astype("float32")
+        joined = np.vstack([embedded, means]) - means.mean(axis=0)
+        white = linalg.solve_triangular(root, joined.T, lower=True, check_finite=False).T
+        return cls(white[: len(embedded)], white[len(embedded) :])
+
+    @classmethod
+    def guessed(cls, pool: Pool, scores: Scores, members: np.ndarray) -> Self:
+        """For methods without sums: a class lies amid the images that are taken for it."""
+        weights = scores.probabilities[pool.distinct] ** 4 + TINY
+        return cls(pool.points[members], weights.T @ pool.points / weights.sum(axis=0)[:, None])
+
+    def to_classes(self, points: np.ndarray) -> np.ndarray:
+        return squared_distances(points, self.centres).min(axis=1)
+
+
+def _strange_neighbourhoods(
+    pool: Pool, scores: Scores, free: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the stranger half of the free images, and for each the share that is less so."""
     strangeness = pool.strangeness(scores)
     if scores.unknown is not None:  # ranks alone would call half of a wholly new pool ordinary
         unknown = scores.unknown[pool.distinct]
         strangeness = np.where(unknown, np.maximum(strangeness, _UNKNOWN), strangeness)
-    graph = _graph(pool)
+    neighbours = pool.neighbours_among(free)
+    around = shares_below(strangeness[neighbours].mean(axis=1))
+    seeds = np.argsort(-around, kind="stable")[: max(len(around) // 2, 10 * NEIGHBOURS)]
+    if len(seeds) > _MOST_SEEDS:
+        covered, apart = np.zeros(len(free), bool), []
+        for seed in seeds:
+            if len(apart) < _MOST_SEEDS and not covered[neighbours[seed, 0]]:
+                apart.append(seed)
+                covered[neighbours[seed]] = True
+        seeds = np.array(apart)
+    return neighbours[seeds], around[seeds]
+
+
+def _clusters(
+    space: _Space, cores: np.ndarray, strangeness: np.ndarray, count: int
+) -> list[np.ndarray]:
+    """A core takes in the images that it would win if it were a class."""
+    points = space.points
+    alone = space.to_classes(points)
+    middles = np.array([points[core].mean(axis=0) for core in cores])
+    together = space.to_classes(middles)
+    merit = strangeness + shares_below(together / alone[cores].mean(axis=1))
+    taken, spent = np.zeros(len(points), bool), np.zeros(len(cores), bool)
     found: list[np.ndarray] = []
-    while len(found) < count and free.any():
-        around = np.where(free, pool.around(np.where(free, strangeness, 0)), 0)
-        if around.max() <= _ORDINARY:
+    for best in np.argsort(-merit, kind="stable"):
+        if len(found) == count:
             break
-        seed = pool.neighbours[around.argmax()]
-        members = _grown(graph, seed[free[seed]], strangeness, free)
-        free[members] = False
+        if spent[best] or taken[cores[best]].any():
+            continue
+        members = cores[best]
+        for _ in range(_ROUNDS):
+            middle = points[members].mean(axis=0, keepdims=True)
+            won = ~taken & (squared_distances(points, middle)[:, 0] < _NEARER * alone)
+            members = np.union1d(cores[best], np.flatnonzero(won))
+        taken[members] = True
+        spent |= squared_distances(middles, middle)[:, 0] < together
         found.append(members)
     return found
-
-
-def _graph(pool: Pool) -> sparse.csr_array:
-    """Each row averages over an image's neighbours, and over those whose neighbour it is."""
-    size, width = pool.neighbours.shape
-    ends = np.repeat(np.arange(size), width), pool.neighbours.ravel()
-    links = sparse.csr_array((np.ones(size * width), ends), (size, size))
-    links = links + links.T
-    return sparse.diags_array(1 / links.sum(axis=1)) @ links
-
-
-def _grown(
-    graph: sparse.csr_array, seed: np.ndarray, strangeness: np.ndarray, free: np.ndarray
-) -> np.ndarray:
-    """Spreads from `seed` through strange images, and stops where they turn ordinary."""
-    reached = np.zeros(len(free))
-    for _ in range(_SPREADING_STEPS):
-        reached[seed] = 1
-        reached = graph @ reached * strangeness * free
-    reached[seed] += 1
-    order = np.argsort(-reached, kind="stable")[: np.count_nonzero(reached)]
-    sizes = np.arange(1, len(order) + 1)
-    merit = (np.cumsum(strangeness[order]) / sizes - _ORDINARY) * sizes**_SIZE_POWER
-    least = min(NEIGHBOURS, len(order))
-    return order[: least + merit[least - 1 :].argmax()]
 
 
 def _cells(pool: Pool, free: np.ndarray, count: int) -> list[np.ndarray]:

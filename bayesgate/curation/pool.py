@@ -12,7 +12,10 @@ from bayesgate.learner import Scores
 from bayesgate.vectors import unit_length
 
 NEIGHBOURS = 10
+_LEAST_NEIGHBOURS = 4
+_KEPT_NEIGHBOURS = 30  # so that enough are left when some become known
 _DIMENSIONS = 128
+_DOUBT_WEIGHT = 0.7
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Pool:
     original: np.ndarray  # (images,) the first row of each image's set of copies
     distinct: np.ndarray  # the rows that are their own original
     points: np.ndarray  # (distinct, dimensions), of unit length
-    neighbours: np.ndarray  # (distinct, NEIGHBOURS) positions in `distinct`, its own first
+    neighbours: np.ndarray  # (distinct, some) positions in `distinct`, nearest and own first
 
     @classmethod
     def of(
@@ -41,8 +44,10 @@ class Pool:
         distinct = np.flatnonzero(original == rows)
         if not len(distinct):
             return cls(embedded, original, distinct, embedded, np.empty((0, 1), int))
-        points = unit_length(principal_points(embedded, _DIMENSIONS)[0][distinct])
-        return cls(embedded, original, distinct, points, nearest(points, NEIGHBOURS))
+        along, variances = principal_points(embedded, _DIMENSIONS)
+        # Half whitened, or the few strongest directions would decide what is alike.
+        points = unit_length(along[distinct] / variances**0.25)
+        return cls(embedded, original, distinct, points, nearest(points, _KEPT_NEIGHBOURS))
 
     def open_points(self, known: np.ndarray | None) -> np.ndarray:
         """Of each distinct image, whether neither it nor a copy of it is `known`."""
@@ -52,7 +57,15 @@ class Pool:
 
     def doubt(self, scores: Scores) -> np.ndarray:
         """Of each distinct image, the share of the pool that the model is surer of."""
+        if scores.probabilities.shape[1] == 1:
+            return self.novelty(scores)
         return shares_below(-scores.probabilities.max(axis=1)[self.distinct])
+
+    def novelty(self, scores: Scores) -> np.ndarray:
+        """Of each distinct image, the share of the pool that is less novel."""
+        if scores.novelty is None:
+            return np.full(len(self.distinct), 0.5)
+        return shares_below(scores.novelty[self.distinct])
 
     def strangeness(self, scores: Scores) -> np.ndarray:
         """Of each distinct image, from 0 to 1: how little it is like any learned class.
@@ -61,14 +74,23 @@ class Pool:
         """
         if scores.novelty is None:
             return self.doubt(scores)
-        novelty = shares_below(scores.novelty[self.distinct])
-        if scores.probabilities.shape[1] == 1:
-            return novelty
-        return (self.doubt(scores) + novelty) / 2
+        return _DOUBT_WEIGHT * self.doubt(scores) + (1 - _DOUBT_WEIGHT) * self.novelty(scores)
 
     def around(self, values: np.ndarray) -> np.ndarray:
         """The mean over each distinct image's neighbourhood."""
-        return values[self.neighbours].mean(axis=1)
+        return values[self.neighbours[:, : _size(len(values))]].mean(axis=1)
+
+    def neighbours_among(self, free: np.ndarray) -> np.ndarray:
+        """The neighbourhoods of free images alone, where they still have enough of them."""
+        size = _size(int(free.sum()))
+        neighbours = self.neighbours[free & (free[self.neighbours].sum(axis=1) >= size)]
+        first = np.argsort(~free[neighbours], axis=1, kind="stable")[:, :size]
+        return np.take_along_axis(neighbours, first, axis=1)
+
+
+def _size(images: int) -> int:
+    """Of a neighbourhood, which must stay a small part of a small pool."""
+    return max(min(images // 6, NEIGHBOURS), _LEAST_NEIGHBOURS)
 
 
 def shares_below(values: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def suggest(
     if scores is None:
         return _typical(pool, free, count)
     around = pool.around(pool.strangeness(scores))
-    worth = pool.doubt(scores) ** 2 * around
+    worth = pool.doubt(scores) ** 3 * np.sqrt(pool.novelty(scores))
     chosen = free[_varied(pool.points[free], worth[free], count)]
     rows = pool.distinct[chosen].tolist()
     return [
@@ -48,7 +48,7 @@ def _varied(points: np.ndarray, worth: np.ndarray, count: int) -> list[int]:
     chosen: list[int] = []
     for _ in range(count):
         chosen.append(best := int(worth.argmax()))
-        worth = worth * (1 - np.clip(points @ points[best], 0, 0.999) ** 4)
+        worth = worth * (1 - np.clip(points @ points[best], 0, 0.999) ** 2)
         worth[chosen] = -1
     return chosen
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesgate.curation.sorting import Sorter
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
@@ -15,6 +16,7 @@ from bayesgate.model.rows import Answered, Prediction, RowMaker
 from bayesgate.model.state import State, feature_cache
 from bayesgate.progress import progress_bar
 from bayesgate.storage.knowledge import Task, task_name
+from bayesgate.types import PathLike
 
 _FIRST_CHUNK = 32
 _LARGEST_CHUNK = 256
@@ -38,6 +40,18 @@ def row_maker(
         return maker
     floors = state.conformal_scores.floors(coverage, maker.candidates, each_class)
     return replace(maker, set_floors=floors)
+
+
+def sorting(
+    maker: RowMaker, state: State, folder: PathLike | None, min_confidence: float | None
+) -> RowMaker:
+    """`maker`, which also puts each image into `folder` if there is one."""
+    if folder is not None:
+        classes = state.knowledge.classes
+        return replace(maker, sorter=Sorter(folder, classes, min_confidence, state.reading))
+    if min_confidence is not None:
+        raise OptionError("--min-confidence needs --sort-into FOLDER")
+    return maker
 
 
 def rows_of(

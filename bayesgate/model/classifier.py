@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -16,8 +16,8 @@ from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
 from bayesgate.evaluation.scoring import Evaluation
 from bayesgate.methods.registry import DEFAULT_METHOD
-from bayesgate.model import forgetting, measuring, updating
-from bayesgate.model.answering import probabilities_of, row_maker, rows_of
+from bayesgate.model import finding, forgetting, measuring, updating
+from bayesgate.model.answering import probabilities_of, row_maker, rows_of, sorting
 from bayesgate.model.calibrating import CalibrationSummary, calibrated
 from bayesgate.model.design import new_model
 from bayesgate.model.examined import read_all
@@ -171,6 +171,8 @@ class Classifier:
         top_k: int = 1,
         coverage: float | None = None,
         each_class: bool = False,
+        sort_into: PathLike | None = None,
+        min_confidence: float | None = None,
         cache: bool | None = None,
         report: PathLike | None = None,
         **keywords: Unpack[SourceKeywords],
@@ -180,11 +182,15 @@ class Classifier:
         `task` limits the answer to that task's classes, `top_k` adds the runners-up, and `coverage`
         adds a `label_set` (see `calibrate`), which with `each_class` holds it for every class. The
         feature cache is read unless `cache` is False, and written only when it is True.
+
+        `sort_into` links or copies each image into a folder for its class there, or into `_review`
+        if it is unknown or its confidence is under `min_confidence`.
         """
         state = self._state
         if report is not None:
             check_output(report, "page")
         maker = row_maker(state, task, top_k, coverage, each_class)
+        maker = sorting(maker, state, sort_into, min_confidence)
         sources = list(state.sources(images, **keywords))
         table = as_table(rows_of(state, maker, sources, cache), maker.columns)
         if report is not None:
@@ -202,12 +208,15 @@ class Classifier:
         top_k: int = 1,
         coverage: float | None = None,
         each_class: bool = False,
+        sort_into: PathLike | None = None,
+        min_confidence: float | None = None,
         cache: bool | None = None,
         **keywords: Unpack[SourceKeywords],
     ) -> Iterator[Prediction]:
         """The rows of `predict` as dictionaries, as they are ready and in constant memory."""
         state = self._state
         maker = row_maker(state, task, top_k, coverage, each_class)
+        maker = sorting(maker, state, sort_into, min_confidence)
         return rows_of(state, maker, state.sources(images, **keywords), cache)
 
     def predict_proba(
@@ -224,6 +233,49 @@ class Classifier:
         sources = list(state.sources(images, **keywords))
         probabilities = probabilities_of(state, sources, given, cache)
         return probabilities[:, state.knowledge.columns(sorted_labels(state.knowledge.classes))]
+
+    def suggest(
+        self,
+        images: ImageInput,
+        count: int = 40,
+        *,
+        report: PathLike | None = None,
+        cache: bool = True,
+        **keywords: Unpack[SourceKeywords],
+    ) -> pd.DataFrame:
+        """The `count` images most worth labelling, best first, indexed by their input position.
+
+        With its column `label` filled in, the table goes to `learn(table, update=True)`.
+        """
+        state = self._state
+        sources = list(state.sources(images, **keywords))
+        return finding.suggest(state, sources, count, report, cache).table()
+
+    def discover(
+        self,
+        images: ImageInput,
+        count: int = 10,
+        *,
+        name: Mapping[int, Label] | None = None,
+        report: PathLike | None = None,
+        cache: bool = True,
+        **keywords: Unpack[SourceKeywords],
+    ) -> pd.DataFrame:
+        """Up to `count` clusters of images that are like each other and like no learned class.
+
+        A row for each member, indexed by its input position; cluster 0 is the best. `name` fills
+        in the `label` of clusters by number, and `learn(table, update=True)` makes them classes.
+        """
+        state = self._state
+        sources = list(state.sources(images, **keywords))
+        return finding.discover(state, sources, count, name or {}, report, cache).table()
+
+    def embed(
+        self, images: ImageInput, *, cache: bool = True, **keywords: Unpack[SourceKeywords]
+    ) -> np.ndarray:
+        """Features (images, features) of unit length, as float32. A bad image is an error."""
+        state = self._state
+        return finding.embed(state, list(state.sources(images, **keywords)), cache)
 
     def evaluate(
         self,

@@ -41,6 +41,8 @@ class StreamKeywords(SourceKeywords, total=False):
     top_k: int
     coverage: float | None
     each_class: bool
+    sort_into: PathLike | None
+    min_confidence: float | None
     cache: bool | None
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
 
 import numpy as np
 
+from bayesgate.curation.sorting import Sorter
 from bayesgate.features.images import LoadedImages
 from bayesgate.learner import Scores
 from bayesgate.storage.knowledge import Knowledge, Task
@@ -33,6 +34,7 @@ class Prediction(TypedDict):
     label_2: NotRequired[Label | None]
     confidence_2: NotRequired[float | None]
     label_set: NotRequired[list[Label] | None]
+    sorted_to: NotRequired[str | None]
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,14 @@ class RowMaker:
     task: Task | None = None
     top_k: int = 1
     set_floors: np.ndarray | None = None
+    sorter: Sorter | None = None
 
     @property
     def columns(self) -> list[str]:
         ranks = range(2, min(self.top_k, len(self.candidates)) + 1)
         runners_up = [f"{name}_{rank}" for rank in ranks for name in ("label", "confidence")]
-        return [*COLUMNS, *runners_up, *["label_set"] * (self.set_floors is not None)]
+        asked = {"label_set": self.set_floors, "sorted_to": self.sorter}
+        return [*COLUMNS, *runners_up, *(name for name, by in asked.items() if by is not None)]
 
     @property
     def candidates(self) -> Sequence[Label]:
@@ -67,7 +71,11 @@ class RowMaker:
         answers = self._answers(answered.scores) if answered.scores else iter(())
         for source, error in zip(answered.images.sources, answered.images.errors, strict=True):
             filled = {"error": str(error)} if error else next(answers)
-            yield cast(Prediction, {**empty, "path": source.path, **filled})
+            row = cast(Prediction, {**empty, "path": source.path, **filled})
+            if self.sorter and row["label"] is not None and row["confidence"] is not None:
+                answer = row["label"], row["confidence"], bool(row["unknown"])
+                row["sorted_to"] = self.sorter.place(source, *answer)
+            yield row
 
     def _answers(self, scores: Scores) -> Iterator[dict[str, object]]:
         labels = self.candidates

@@ -1,0 +1,127 @@
+"""One pass over many images, for the work that compares them with each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from bayesgate.curation.copies import Copies
+from bayesgate.data.fingerprints import SIZE
+from bayesgate.data.sources import ImageSource
+from bayesgate.errors import ImageError
+from bayesgate.features.facts import Facts
+from bayesgate.features.images import CHUNK, LoadedImages, one_ahead
+from bayesgate.learner import Predictor, Scores
+from bayesgate.methods.default.learner import BayesGate
+from bayesgate.methods.default.predictor import GaussianPredictor
+from bayesgate.model.state import State, feature_cache
+from bayesgate.progress import progress_bar
+from bayesgate.types import listed
+from bayesgate.vectors import unit_length
+
+
+@dataclass(frozen=True)
+class Scan:
+    """All but `unreadable` is of the readable images."""
+
+    state: State
+    rows: list[int]  # their positions among the images given
+    sources: list[ImageSource]
+    digests: list[str]
+    facts: list[Facts]
+    embedded: np.ndarray  # (images, features) float32
+    scores: Scores | None
+    unreadable: list[str]  # each with its cause
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        joined = b"".join(facts.fingerprint for facts in self.facts)
+        return np.frombuffer(joined, "uint8").reshape(-1, SIZE)
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies.among(self.digests, self.fingerprints, self.picture)
+
+    def picture(self, image: int) -> Image.Image:
+        return self.sources[image].open(self.state.reading)
+
+    @property
+    def failure(self) -> str:
+        """A sentence on the unreadable images."""
+        count = len(self.unreadable)
+        return f"{count} of {count + len(self.rows)} images could not be read: " + listed(
+            self.unreadable
+        )
+
+    def require_some(self) -> None:
+        if self.unreadable and not self.rows:
+            raise ImageError(self.failure)
+
+
+def scan(
+    state: State,
+    sources: Sequence[ImageSource],
+    cache: bool | None,
+    *,
+    features: bool = True,
+    answers: bool = False,
+    plain: bool = False,
+) -> Scan:
+    """With `answers`, there are scores unless the model has learned nothing.
+
+    `plain` features are the backbone's last ones at unit length, and not all that the gate takes.
+    """
+    predictor = state.predictor if answers and state.knowledge.tasks else None
+    backbones = [state.learner.gate_backbone] if features else []
+    chunks = state.images(sources, feature_cache(cache)).chunks(CHUNK)
+    rows: list[int] = []
+    digests, facts, scores, unreadable = [], [], [], []
+    embedded = np.empty((0, 0), "float32")
+    with progress_bar("features" if features else "reading", len(sources)) as bar:
+        loads = one_ahead(lambda chunk: chunk.load(backbones, facts=True), chunks)
+        for start, loaded in zip(range(0, len(sources), CHUNK), loads, strict=True):
+            loaded.digests()
+            errors = loaded.errors
+            unreadable += [
+                f"{sources[row].path or f'image {row}'} ({error})"
+                for row, error in enumerate(errors, start)
+                if error
+            ]
+            kept = [row for row, error in enumerate(errors) if error is None]
+            readable = loaded.subset(kept)
+            if kept and features:
+                part = _embedded(state, readable, plain)
+                if not rows:
+                    embedded = np.empty((len(sources), part.shape[1]), "float32")
+                embedded[len(rows) : len(rows) + len(kept)] = part
+                scores += [_scores(predictor, readable, part)] if predictor else []
+            rows += [start + row for row in kept]
+            digests += map(str, readable.digests())
+            facts += filter(None, readable.facts())
+            bar.update(len(loaded))
+    found = [sources[row] for row in rows]
+    return Scan(
+        state, rows, found, digests, facts, embedded[: len(rows)], _joined(scores), unreadable
+    )
+
+
+def _embedded(state: State, images: LoadedImages, plain: bool) -> np.ndarray:
+    if isinstance(state.learner, BayesGate):
+        return state.learner.embed_plain(images) if plain else state.learner.embed(images)
+    return unit_length(images.features(state.learner.gate_backbone))
+
+
+def _scores(predictor: Predictor, images: LoadedImages, embedded: np.ndarray) -> Scores:
+    """From the features at hand where they suffice, which saves a quick first pass its work."""
+    if isinstance(predictor, GaussianPredictor) and not predictor.pixels:
+        return predictor.scores_of(embedded)
+    return predictor.scores(images)
+
+
+def _joined(parts: list[Scores]) -> Scores | None:
+    if not parts:
+        return None
+    given = [name for name, values in vars(parts[0]).items() if values is not None]
+    return Scores(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in given})
