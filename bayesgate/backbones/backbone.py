@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -148,6 +148,14 @@ class Backbone:
             end += each.shape[-1]
             pooled.append((slice(end - each.shape[-1], end), each))
         return self._joined([features for features, _ in results], np), pooled
+
+    def attributions(
+        self, views: np.ndarray, score: Callable[[np.ndarray], np.ndarray]
+    ) -> list[np.ndarray]:
+        """Coarse grids of what raises a `score` of the features, for the views of one image."""
+        from bayesgate.backbones.attribution import attributions
+
+        return attributions(self._runners, lambda each: self._joined(each, np), views, score)
 
     def feature_map(self, pixels: np.ndarray) -> np.ndarray:
         """The first member's last patch tokens or map, (images, rows, columns, width)."""

@@ -39,15 +39,12 @@ class Sorter:
     ) -> None:
         if min_confidence is not None and not 0 <= min_confidence <= 1:
             raise OptionError(f"min_confidence must be from 0 to 1, got {min_confidence}")
-        if not os.fspath(folder):
-            raise OptionError("sort_into needs the name of a folder")
-        self._root, self._least, self._reading = Path(folder).expanduser(), min_confidence, reading
+        self._root, self._least, self._reading = make_folder(folder), min_confidence, reading
         self._folders = folder_names(classes)
         for name in (*self._folders.values(), REVIEW):
             place = self._root / name
             if os.path.islink(place) or os.path.isfile(place):  # noqa: PTH113, PTH114
                 raise BayesGateError(f"cannot sort into {place}: it is a file or a link")
-        make_folder(self._root)
 
     def place(self, source: ImageSource, label: Label, confidence: float, unknown: bool) -> str:
         """Where the image now is."""
@@ -95,7 +92,10 @@ def as_png(picture: Image.Image) -> bytes:
     return png.getvalue()
 
 
-def make_folder(folder: Path) -> None:
+def make_folder(path: PathLike) -> Path:
+    if not os.fspath(path):
+        raise OptionError("the folder to write into has no name")
+    folder = Path(path).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except (OSError, ValueError) as error:
@@ -103,6 +103,7 @@ def make_folder(folder: Path) -> None:
         raise BayesGateError(f"cannot make the folder {folder}: {cause}") from error
     if not os.access(folder, os.W_OK):
         raise BayesGateError(f"cannot write into {folder}: it is read-only")
+    return folder
 
 
 def write_new(folder: Path, name: str, content: bytes) -> Path:

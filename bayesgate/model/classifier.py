@@ -16,7 +16,7 @@ from bayesgate.distributed.devices import use_devices
 from bayesgate.errors import OptionError
 from bayesgate.evaluation.scoring import Evaluation
 from bayesgate.methods.registry import DEFAULT_METHOD
-from bayesgate.model import finding, forgetting, measuring, updating
+from bayesgate.model import explaining, finding, forgetting, measuring, updating
 from bayesgate.model.answering import probabilities_of, row_maker, rows_of, sorting
 from bayesgate.model.calibrating import CalibrationSummary, calibrated
 from bayesgate.model.design import new_model
@@ -269,6 +269,22 @@ class Classifier:
         state = self._state
         sources = list(state.sources(images, **keywords))
         return finding.discover(state, sources, count, name or {}, report, cache).table()
+
+    def explain(
+        self,
+        images: ImageInput,
+        label: Label | None = None,
+        *,
+        into: PathLike | None = None,
+        **keywords: Unpack[SourceKeywords],
+    ) -> list[np.ndarray]:
+        """A heat map for each image, at its own size: (height, width), from -1 to 1.
+
+        It is high where the image speaks for `label` (by default the answer) and against the
+        nearest rival. `into` is a folder that also gets each map drawn over its image.
+        """
+        state = self._state
+        return explaining.heat_maps(state, list(state.sources(images, **keywords)), label, into)
 
     def embed(
         self, images: ImageInput, *, cache: bool = True, **keywords: Unpack[SourceKeywords]

@@ -1,0 +1,160 @@
+"""`explain`: where in an image the model sees one class rather than its nearest rival."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import TypedDict, cast
+
+import numpy as np
+from PIL import Image
+
+from bayesgate.curation.heat import heat_map
+from bayesgate.curation.overlays import overlay
+from bayesgate.curation.sorting import as_png, make_folder, safe_name, write_new
+from bayesgate.data.sources import ImageSource
+from bayesgate.errors import BayesGateError, ImageError, ModelError, OptionError, warn
+from bayesgate.methods.default.learner import BayesGate
+from bayesgate.methods.default.predictor import GaussianPredictor
+from bayesgate.model.state import State, feature_cache
+from bayesgate.progress import progress_bar
+from bayesgate.types import Label, PathLike, listed
+
+
+@dataclass(frozen=True)
+class Explanation:
+    source: ImageSource
+    picture: Image.Image
+    heat: np.ndarray  # (height, width), from -1 (speaks for the rival) to 1 (for the label)
+    label: Label
+    confidence: float
+    rival: Label
+
+
+class Row(TypedDict, total=False):
+    """What the command says of one image. With an `error`, only `path` is filled."""
+
+    path: str | None
+    label: Label | None
+    confidence: float | None
+    rival: Label | None
+    overlay: str | None
+    error: str | None
+
+
+class Explainer:
+    """It may be called from several threads at once."""
+
+    def __init__(self, state: State, label: Label | None = None) -> None:
+        self._state, self._predictor = state, cast(GaussianPredictor, state.predictor)
+        if refusal := _refusal(state):
+            raise ModelError(refusal)
+        if self._predictor.pixels:
+            warn("heat maps show what the gate sees, and not what a fine-tuned branch makes of it")
+        self._column = None if label is None else _column_of(state, label)
+
+    def __call__(self, source: ImageSource, rival: Label | None = None) -> Explanation:
+        """Against `rival` if that is another learned class. A bad image is an error."""
+        state, classes = self._state, self._state.knowledge.classes
+        views = source.read(state.reading).views
+        images = state.images([source], feature_cache(None))
+        shares = self._predictor.scores(images).probabilities[0]
+        ranked = np.argsort(-shares, kind="stable").tolist()
+        column = ranked[0] if self._column is None else self._column
+        others = [other for other in ranked if other != column]
+        against = next((other for other in others if classes[other] == rival), others[0])
+
+        def margin(features: np.ndarray) -> np.ndarray:
+            logits = self._predictor.logits_of(features)
+            return logits[:, column] - logits[:, against]
+
+        backbone = state.learner.gate_backbone
+        grids = backbone.attributions(np.stack([backbone.resize(view) for view in views]), margin)
+        heat = heat_map(grids, views[0])
+        confidence = float(shares[column])
+        return Explanation(source, views[0], heat, classes[column], confidence, classes[against])
+
+
+def explanations(
+    state: State, sources: Iterable[ImageSource], label: Label | None = None
+) -> Iterator[Explanation]:
+    return map(Explainer(state, label), sources)
+
+
+def heat_maps(
+    state: State, sources: Sequence[ImageSource], label: Label | None, into: PathLike | None
+) -> list[np.ndarray]:
+    explainer, folder, maps = Explainer(state, label), _folder(into), []
+    for source in _with_progress(sources):
+        try:
+            explanation = explainer(source)
+        except ImageError as error:
+            raise ImageError(f"cannot read {source.path or 'an image'}: {error}") from None
+        if folder:
+            _write(explanation, folder)
+        maps.append(explanation.heat)
+    return maps
+
+
+def rows_into(
+    state: State, sources: Sequence[ImageSource], label: Label | None, into: PathLike
+) -> Iterator[Row]:
+    explainer, folder = Explainer(state, label), cast(Path, _folder(into))
+    for source in _with_progress(sources):
+        row = cast(Row, dict.fromkeys(Row.__annotations__) | {"path": source.path})
+        try:
+            found = explainer(source)
+        except ImageError as error:
+            yield row | {"error": str(error)}
+        else:
+            answer = Row(label=found.label, confidence=found.confidence, rival=found.rival)
+            yield row | answer | {"overlay": str(_write(found, folder))}
+
+
+def overlay_maker(state: State) -> Callable[[ImageSource, Label], Image.Image] | None:
+    """Draws an image's answer against its true class, where the model can say why."""
+    if _refusal(state) or state.predictor.pixels:
+        return None
+    explainer = Explainer(state)
+
+    def draw(source: ImageSource, truth: Label) -> Image.Image:
+        explanation = explainer(source, truth)
+        return overlay(explanation.picture, explanation.heat)
+
+    return draw
+
+
+def _refusal(state: State) -> str | None:
+    if not isinstance(state.learner, BayesGate):
+        return f"heat maps need the default method, and this model's is {state.settings.method}"
+    if len(state.knowledge.classes) < 2:
+        return "a heat map sets one class against another, and the model has learned only one"
+    return None
+
+
+def _column_of(state: State, label: Label) -> int:
+    """By text, since a command line has no numbers."""
+    names = [str(each) for each in state.knowledge.classes]
+    if str(label) not in names:
+        raise OptionError(f"the model has no class {label!r}, only {listed(names)}")
+    return names.index(str(label))
+
+
+def _with_progress(sources: Sequence[ImageSource]) -> Iterator[ImageSource]:
+    with progress_bar("explaining", len(sources)) as bar:
+        for source in sources:
+            yield source
+            bar.update()
+
+
+def _folder(into: PathLike | None) -> Path | None:
+    return None if into is None else make_folder(into)
+
+
+def _write(explanation: Explanation, folder: Path) -> Path:
+    path = explanation.source.path
+    stem = PurePath(path).stem if path else f"image-{explanation.source.digest()[:8]}"
+    name = f"{safe_name(f'{stem}.{explanation.label}')}.png"
+    try:
+        return write_new(folder, name, as_png(overlay(explanation.picture, explanation.heat)))
+    except OSError as error:
+        raise BayesGateError(f"cannot write into {folder}: {error.strerror}") from error
