@@ -1,16 +1,21 @@
 """One self-contained HTML page about a table of predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import cast
 
 import pandas as pd
+from PIL import Image
 
 from bayesgate.data.reading import DEFAULT, Reading
 from bayesgate.data.sources import ImageSource
+from bayesgate.errors import ImageError
 from bayesgate.evaluation.findings import UNCERTAIN_BELOW, find
-from bayesgate.evaluation.pages import environment, thumbnails, write_page
+from bayesgate.evaluation.pages import environment, inlined, thumbnails, write_page
 from bayesgate.evaluation.scoring import Evaluation, flattering
 from bayesgate.types import Label, PathLike
+
+_MOST_EXPLAINED = 16  # each costs as much as several predictions
 
 
 def write_report(
@@ -23,18 +28,29 @@ def write_report(
     model: str = "",
     reading: Reading = DEFAULT,
     evaluation: Evaluation | None = None,
+    explain: Callable[[ImageSource, Label], Image.Image] | None = None,
 ) -> None:
-    """`sources` and `truth` follow the rows; `task_of` covers the learned classes."""
+    """`sources` and `truth` follow the rows; `task_of` covers the learned classes.
+
+    `explain` draws an image's answer against its true class.
+    """
     findings = find(predictions, truth, task_of)
     cards = [card for gallery in findings.galleries for card in gallery.cards.head]
     rows = sorted({cast(int, card["row"]) for card in cards})
     pictures = dict(zip(rows, thumbnails([sources[row] for row in rows], reading), strict=True))
+    wrong = [card for g in findings.galleries if g.kind == "wrong" for card in g.cards.head]
+    overlays = {}
+    if explain and truth:
+        for row in (cast(int, card["row"]) for card in wrong[:_MOST_EXPLAINED]):
+            with suppress(ImageError):  # The file has gone since it was classified.
+                overlays[row] = inlined(explain(sources[row], truth[row]))
     template = environment().get_template(
         "report.html", globals={"uncertain_below": UNCERTAIN_BELOW}
     )
     page = template.render(
         page=findings,
         thumbnails=pictures,
+        overlays=overlays,
         model=model,
         evaluation=evaluation,
         cautions=flattering(evaluation) if evaluation else [],

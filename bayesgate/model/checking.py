@@ -1,5 +1,7 @@
 """`check`: looks a labelled data set over, without a model."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from collections.abc import Mapping

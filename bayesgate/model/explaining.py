@@ -1,6 +1,6 @@
 """`explain`: where in an image the model sees one class rather than its nearest rival."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import TypedDict, cast
@@ -72,12 +72,6 @@ class Explainer:
         heat = heat_map(grids, views[0])
         confidence = float(shares[column])
         return Explanation(source, views[0], heat, classes[column], confidence, classes[against])
-
-
-def explanations(
-    state: State, sources: Iterable[ImageSource], label: Label | None = None
-) -> Iterator[Explanation]:
-    return map(Explainer(state, label), sources)
 
 
 def heat_maps(

@@ -12,7 +12,7 @@ from bayesgate.curation.pool import Pool
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError, OptionError, warn
 from bayesgate.gates.class_sums import ClassSums
-from bayesgate.gates.gaussian_tasks import stored_sums
+from bayesgate.gates.gaussian_tasks import stored_total
 from bayesgate.methods.default.learner import BayesGate
 from bayesgate.model.scanning import Scan, scan
 from bayesgate.model.state import State
@@ -137,7 +137,7 @@ def class_sums(state: State) -> ClassSums | None:
     """Of all the model's tasks, where its method keeps such."""
     if not isinstance(state.learner, BayesGate) or not state.knowledge.tasks:
         return None
-    return ClassSums.total(stored_sums(state.knowledge.tasks))
+    return stored_total(state.knowledge.tasks)
 
 
 def embed(state: State, sources: Sequence[ImageSource], cache: bool | None) -> np.ndarray:

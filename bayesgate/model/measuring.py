@@ -6,6 +6,7 @@ from bayesgate.data.keywords import DataKeywords
 from bayesgate.errors import warn
 from bayesgate.evaluation.scoring import Evaluation, flattering, left_out, score
 from bayesgate.model.examined import Examination, read_all
+from bayesgate.model.explaining import overlay_maker
 from bayesgate.model.handle import Handle
 from bayesgate.model.rows import RowMaker, as_table
 from bayesgate.types import LabelledInput, Labels, PathLike
@@ -38,5 +39,6 @@ def evaluate(
             model=handle.title,
             reading=state.reading,
             evaluation=result,
+            explain=overlay_maker(state),
         )
     return result
