@@ -30,12 +30,14 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmode
     if format not in WRITERS:
         raise OptionError(f"format must be one of {', '.join(WRITERS)}, got {format!r}")
     resize = state.learner.backbone.resize
-    about = {
+    about: dict[str, object] = {
         "labels": state.knowledge.classes,
         "image_size": resize.size,
         "resize": resize.interpolation,
-        **state.reading.about(),
     }
+    rescaled = any(task.reading_rule == 2 for task in state.snapshot.manifest.tasks)
+    if rescaled or not state.reading.is_plain:
+        about |= state.reading.about()
     function = serving_function(predictor.symbolic(), about)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
