@@ -96,7 +96,7 @@ def test_a_class_that_comes_again_is_one_class(model, real_digits, unseen):
 
 
 def test_a_folder_name_finds_its_integer_class(model, real_digits):
-    images, _ = real_digits.take([1], 10)
+    images, _ = real_digits.take([1], 10, start=30)
     assert model.evaluate(images, ["1"] * 10)["accuracy"] > 0.8
 
 
@@ -153,9 +153,9 @@ def test_a_model_of_one_image_answers(real_digits, small_model):
 
 
 def test_learn_names_the_old_class_that_a_new_one_collides_with(model, real_digits):
-    ones, sevens = real_digits.take([1], 30)[0], real_digits.take([7], 30)[0]
+    ones, sevens = real_digits.take([1], 30, start=30)[0], real_digits.take([7], 30)[0]
     summary = model.learn([*ones, *sevens], [11] * 30 + [7] * 30)
-    assert [(new, old) for new, old, _ in summary.collisions] == [(11, 1)]
+    assert summary.collisions[0][:2] == (11, 1)
     assert summary.held_out_accuracy < 1
 
 

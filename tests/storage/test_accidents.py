@@ -135,7 +135,7 @@ def test_a_reader_starts_again_when_a_file_goes_before_it_is_opened(folder, task
 
 
 def test_experts_load_on_demand_after_their_files_are_deleted(real_digits, toy_model, tmp_path):
-    model = toy_model(method="autexp")
+    model = toy_model(method="autexp", options={"code_size": 8})
     model.learn(*real_digits.take([0, 1]), task="a")
     model.learn(*real_digits.take([2, 3]), task="b")
     model.save(tmp_path)

@@ -54,7 +54,9 @@ class _BehindGate(NamedTasks[OptionsT]):
         return replace(learned, files={**learned.files, **gate.files}, collisions=gate.collisions)
 
     def predictor(self, knowledge: Knowledge) -> Predictor:
-        return _Routed(self._gate.predictor(knowledge), super().predictor(knowledge), knowledge)
+        # The gate's classes are sorted, also where a renamed one keeps its column for the experts.
+        in_order = replace(knowledge, class_order=())
+        return _Routed(self._gate.predictor(in_order), super().predictor(knowledge), in_order)
 
 
 class GatedPackNet(_BehindGate[PackNetOptions], PackNet):
