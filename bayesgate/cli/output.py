@@ -65,12 +65,12 @@ def print_rows(rows: Iterable[Mapping[str, object]], style: str) -> None:
 
 
 def _with_base(rows: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, object]]:
-    """Relative paths get their folder, so that the table can be saved and learned anywhere."""
+    """A table of guesses is passed round to be labelled, so its relative paths get their folder."""
     base = None
     for row in rows:
         if base is None:
             relative = isinstance(path := row.get("path"), str) and not path.startswith("/")
-            base = {BASE_COLUMN: str(Path.cwd())} if relative else {}
+            base = {BASE_COLUMN: str(Path.cwd())} if relative and "guess" in row else {}
         yield {**row, **base}
 
 

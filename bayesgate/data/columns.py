@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from bayesgate.data.keywords import Listing
 from bayesgate.errors import DataError
@@ -17,11 +18,12 @@ _NAMES = {
     "group": ("group",),
 }
 _IN_MEMORY_FIRST = ("image", "img", "pixelvalues")
+_FLAGS = "--path-column NAME and --label-column NAME (one-hot columns: --label-column A,B,C)"
 _INDEX = re.compile(r"(unnamed\d+|index|id)?")
 _LABEL_STUDIO = ("annotationid", "annotator")
 _LABEL_STUDIO_NOTES = (*_LABEL_STUDIO, "createdat", "updatedat", "leadtime", "agreement")
-_OF_OUR_TABLES = (("confidence", "error"), ("guess",))
-_YES, _NO = ("1", "1.0", "1,0", "true"), ("0", "0.0", "0,0", "false", "")
+_YES = re.compile(r"1([.,]0*)?(e[+-]?0+)?|true", re.IGNORECASE)
+_NO = re.compile(r"0([.,]0*)?(e[+-]?0+)?|false|", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,18 @@ class Columns:
     def named(self) -> int:
         return sum(position is not None for position in (self.path, self.label, self.group))
 
-    @property
+    @cached_property
     def from_label_studio(self) -> bool:
         return self._has(_LABEL_STUDIO)
 
     @property
+    def from_predict(self) -> bool:
+        return self._has(("confidence", "error"))
+
+    @cached_property
     def may_lack_labels(self) -> bool:
         """Whether a program wrote the table, for people to fill in as far as they get."""
-        return self.from_label_studio or any(map(self._has, _OF_OUR_TABLES))
+        return self.from_label_studio or self.from_predict or self._has(["guess"])
 
     def position(self, name: str) -> int | None:
         return _position(self.header, name, ())
@@ -76,7 +82,7 @@ class Columns:
 
     def check(self, origin: str, listing: Listing, labelled: bool) -> None:
         if not self.serves(labelled):
-            raise self.unclear(origin, listing, labelled)
+            raise self._unclear(origin, listing, labelled)
         if listing.group_column and self.group is None:
             raise DataError(
                 f"{origin} has no column {listing.group_column!r} for --group-column; {self._found}"
@@ -86,24 +92,26 @@ class Columns:
             if position is not None and titles.count(titles[position]) > 1:
                 raise DataError(f"{origin} has two {role} columns; rename one")
 
-    def unclear(self, origin: str, listing: Listing, labelled: bool) -> DataError:
+    def _unclear(self, origin: str, listing: Listing, labelled: bool) -> DataError:
         lacking = [listing.path_column or "path"] * (self.path is None)
         lacking += [listing.label_column or "label"] * (labelled and self.label is None)
-        flags = "--path-column NAME"
-        if labelled:
-            flags += " and --label-column NAME (one-hot columns: --label-column A,B,C)"
+        flags = _FLAGS if labelled else "--path-column NAME"
         return DataError(
             f"{origin} has no header row with the column(s) {' and '.join(lacking)}; "
             f"{self._found}. Say which to use with {flags}, or add a header such as "
             f"path{',label' * labelled}"
         )
 
-    def hot(self, cells: Sequence[object]) -> list[str] | None:
-        """The one-hot columns that are on. None if they hold anything but zeros and ones."""
-        values = [str(cells[position]).lower() for position in self.one_hot]
-        if not set(values) <= {*_YES, *_NO}:
-            return None
-        return [self.header[n] for n, on in zip(self.one_hot, values, strict=True) if on in _YES]
+    def hot(self, cells: Sequence[object], place: str) -> list[str]:
+        """The one-hot columns that are on."""
+        values = [(self.header[position], str(cells[position])) for position in self.one_hot]
+        for title, value in values:
+            if not (_YES.fullmatch(value) or _NO.fullmatch(value)):
+                raise DataError(
+                    f"{place}: no column is named label, and the others are not one-hot, since "
+                    f"{title!r} holds {value!r:.40}; {self._found}. Say which to use with {_FLAGS}"
+                )
+        return [title for title, value in values if _YES.fullmatch(value)]
 
     @property
     def _found(self) -> str:

@@ -60,13 +60,13 @@ def frame_examples(frame: "pd.DataFrame", listing: Listing, labelled: bool) -> I
     columns = Columns.of(frame.columns, listing)
     columns.check("the DataFrame", listing, labelled)
     for cells in zip(*(frame.iloc[:, n].tolist() for n in range(frame.shape[1])), strict=True):
-        yield _example(cells, columns, "the DataFrame", listing, labelled)
+        yield _example(cells, columns, "the DataFrame", labelled)
 
 
 def row_example(row: Mapping[str, object], listing: Listing, labelled: bool) -> Example:
     columns = Columns.of(row, listing, in_memory=True)
     columns.check("the dictionary", listing, labelled)
-    return _example(list(row.values()), columns, "the dictionary", listing, labelled)
+    return _example(list(row.values()), columns, "the dictionary", labelled)
 
 
 def indexed_examples(
@@ -107,14 +107,12 @@ def class_namer(dataset: object, listing: Listing) -> Callable[[object], object]
     return name
 
 
-def _example(
-    cells: Sequence[object], columns: Columns, origin: str, listing: Listing, labelled: bool
-) -> Example:
+def _example(cells: Sequence[object], columns: Columns, origin: str, labelled: bool) -> Example:
     assert columns.path is not None
     image = cells[columns.path]
     label = None if columns.label is None else cells[columns.label]
-    if labelled and columns.label is None and (label := columns.hot(cells)) is None:
-        raise columns.unclear(origin, listing, labelled)
+    if labelled and columns.label is None:
+        label = columns.hot(cells, origin)
     if labelled and isinstance(label, list | tuple):
         label = one_label(label, origin, image)
     return Example(image, label, None if columns.group is None else _text(cells[columns.group]))
@@ -136,7 +134,7 @@ def _labels_and_groups(dataset: IndexedDataset, listing: Listing) -> list[tuple[
         wanted = [n for n in (columns.label, columns.group, *columns.one_hot) if n is not None]
         values = {n: list(dataset[names[n]]) for n in wanted}
         rows = zip(*(values.get(n, range(len(dataset))) for n in range(len(names))), strict=True)
-        examples = (_example(cells, columns, "the data set", listing, True) for cells in rows)
+        examples = (_example(cells, columns, "the data set", True) for cells in rows)
     elif (targets := _targets(dataset)) is not None:
         return [(target, None) for target in targets]
     else:

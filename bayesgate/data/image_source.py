@@ -3,10 +3,10 @@
 import contextlib
 import hashlib
 import io
+import os
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -106,11 +106,11 @@ class FileSource(EncodedSource):
 
     @contextlib.contextmanager
     def file(self) -> Iterator[IO[bytes]]:
-        path = Path(str(self.path))
+        path = str(self.path)  # A Path would add a twentieth to the time of a small photo.
         try:
-            if "\0" in str(path) or not stat.S_ISREG(path.stat().st_mode):
+            if "\0" in path or not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116
                 raise ImageError("not a regular file")  # Opening a pipe would wait for ever.
-            with path.open("rb") as file:
+            with open(path, "rb") as file:  # noqa: PTH123
                 yield file
         except FileNotFoundError as error:
             raise ImageError("no such file or folder") from error

@@ -59,6 +59,16 @@ class Locator:
             warn(f"took {written!r} for {entry.path}, and so on; name another folder with --images")
         return entry
 
+    def warn_of_two_starts(self, written: str) -> None:
+        """For paths that were written from the working folder, and may fit elsewhere by chance."""
+        used, other = self._at(self._base, written), self._at(Path(), written)
+        chosen = self._listing.image_folder is not None
+        if used and other and not chosen and used.identity() != other.identity():
+            warn(
+                f"took {written!r} for {used.path}, and not for the file in the working folder; "
+                "if that one is meant, add --images ."
+            )
+
     def expected(self, written: str) -> str:
         return str(self._base / written.replace("\\", "/"))
 

@@ -67,7 +67,8 @@ def read_photo(file: IO[bytes], reading: Reading) -> Picture:
             if image.format != "JPEG" or not (whole := with_end_marker(file.read(), _load_jpeg)):
                 raise
             image = whole
-        return turned(_picture(image, reading), orientation_of(image))
+        orientation = orientation_of(image)
+        return turned(_picture(image, reading), orientation)
 
 
 def read_values(values: np.ndarray, reading: Reading, inverted: bool = False) -> Picture:
@@ -149,7 +150,8 @@ def _picture(image: Image.Image, reading: Reading) -> Picture:
         values, inverted = values_of(image)
         return read_values(values, reading, inverted)
     view, on_white = (rgb_on_white(image), True) if reading == FORMAT_1 else on_page(image)
-    view = view.copy() if view is image else view  # Free of the file, and of its later frames.
+    if view is image and image.format != "JPEG":
+        view = view.copy()  # Free of the file, and of its later frames.
     view.info = {}  # Or the orientation would be applied again to a picture that is passed back.
     return Picture((view,), as_format_1=on_white)
 

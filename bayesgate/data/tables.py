@@ -40,6 +40,8 @@ def read_rows(table: str, listing: Listing, labelled: bool) -> Iterator[tuple[Ro
         rows = _rows(sheet, table, listing, labelled)
         first = list(itertools.islice(rows, _PATHS_TRIED))
         locator = Locator(Path(table).parent, [row.written for row in first], listing)
+        if first and first[0].columns.from_predict:
+            locator.warn_of_two_starts(first[0].written)
         for row in itertools.chain(first, rows):
             source = located(locator, row.written, f"{table}, row {row.number}", listing, row.base)
             if source:
@@ -102,9 +104,7 @@ def _rows(sheet: Sheet, table: str, listing: Listing, labelled: bool) -> Iterato
         if not written:
             raise DataError(f"{place}: the path is missing")
         if labelled:
-            labels = _listed(label) if columns.label is not None else columns.hot(cells)
-            if labels is None:
-                raise columns.unclear(table, listing, labelled)
+            labels = _listed(label) if columns.label is not None else columns.hot(cells, place)
             label = str(one_label(labels, place, written)).replace("\N{NO-BREAK SPACE}", " ")
             if _SPREADSHEET_ERROR.fullmatch(label):
                 raise DataError(f"{place}: the label is the spreadsheet's error {label}")

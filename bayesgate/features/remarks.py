@@ -45,4 +45,7 @@ def by_cause(names: Sequence[str], errors: Sequence[object]) -> str:
     for name, error in zip(names, errors, strict=True):
         if error:
             having[str(error)].append(name)
-    return "; ".join(f"{', '.join(found)} ({cause})" for cause, found in having.items())
+    return "; ".join(
+        f"{first} ({cause}){', and likewise ' * bool(others)}{', '.join(others)}"
+        for cause, (first, *others) in having.items()
+    )

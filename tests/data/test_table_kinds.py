@@ -144,19 +144,29 @@ def test_a_workbook_reads_as_it_is_shown(read, tmp_path):
 
 
 def test_predicts_csv_is_a_label_table_in_any_folder(read, write_images, capsys, monkeypatch):
-    root = write_images("=odd.png", f"other/{FILES[0]}")
+    root = write_images("=odd.png")
     monkeypatch.chdir(root)
     answers = [(FILES[0], "-ve", None), ("=odd.png", "@home", None), ("gone.png", None, "no file")]
     print_rows(({"path": p, "label": c, "confidence": 1, "error": e} for p, c, e in answers), "csv")
     text = capsys.readouterr().out
     assert "'=odd.png" in text
     mended = io.StringIO()
-    csv.writer(mended, delimiter=";").writerows(row[:-1] for row in csv.reader(io.StringIO(text)))
+    csv.writer(mended, delimiter=";").writerows(csv.reader(io.StringIO(text)))
     expected = ([FILES[0], "=odd.png"], ["-ve", "@home"])
     with pytest.warns(BayesGateWarning, match="passed over 1 row"):
-        monkeypatch.chdir("/")
         assert read(text, "other/t.csv") == expected
+        monkeypatch.chdir("/")
         assert read(mended.getvalue(), "results/t.csv") == expected
+
+
+def test_a_table_saved_among_files_of_the_same_names(read, write_images, capsys, monkeypatch):
+    monkeypatch.chdir(write_images(f"other/{FILES[0]}"))
+    with pytest.warns(BayesGateWarning, match=r"working folder.*--images"):
+        read(f"path,label,confidence,error\n{FILES[0]},x,1,\n", "other/t.csv")
+    assert read(None, "other/t.csv", images=".") == (FILES[:1], ["x"])
+    print_rows([{"path": FILES[0], "label": "x", "guess": "y"}], "csv")
+    monkeypatch.chdir("/")
+    assert read(capsys.readouterr().out, "other/t.csv") == (FILES[:1], ["x"])
 
 
 def test_rows_without_a_label_are_counted_when_skipped(read, tmp_path):
