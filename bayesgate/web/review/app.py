@@ -1,0 +1,142 @@
+"""The review's routes. All lie below the token, so the page's relative addresses carry it."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.middleware.base import RequestResponseEndpoint
+
+from bayesgate.errors import BayesGateError
+from bayesgate.web.guards import is_token, require_local_host, require_own_origin
+from bayesgate.web.review import pictures, views
+from bayesgate.web.review.labelling import Standing
+from bayesgate.web.review.ranking import Ranking, Section
+from bayesgate.web.review.session import Session
+
+_PAGE = Path(__file__).parent / "page"
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # the address holds the token
+    "X-Content-Type-Options": "nosniff",
+}
+_DECODERS = 2  # each may hold a full-size photo
+
+
+class Decided(BaseModel):
+    action: Literal["labelled", "skipped", "removed"]
+    labels: dict[int, str] = Field(min_length=1)  # by id; empty unless labelled
+
+
+class _Review:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._files = {file.name: file.read_bytes() for file in _PAGE.iterdir()}
+        self._decoders, self._explainer = CapacityLimiter(_DECODERS), CapacityLimiter(1)
+
+    @asynccontextmanager
+    async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+        with self._session.running():
+            yield
+
+    async def file(self, name: str = "index.html") -> Response:
+        if name not in self._files:
+            raise HTTPException(404, "no such file")
+        return Response(self._files[name], media_type=_TYPES.get(Path(name).suffix))
+
+    def overview(self) -> dict[str, object]:
+        return views.overview(self._session, self._standing() if self._session.ranking else None)
+
+    def queue(self, kind: views.Queue, label: str = "") -> list[Section]:
+        return views.queue(self._standing(), kind, label)
+
+    def cards(self, id: Annotated[list[int], Query()]) -> dict[str, object]:
+        now = self._standing(id)
+        cards = [views.card(self._session, now, each) for each in id]
+        return {"cards": cards, "overview": views.overview(self._session, now)}
+
+    def decide(self, decided: Decided) -> dict[str, object]:
+        self._session.labelling.decide(
+            self._ranking(decided.labels), decided.action, decided.labels
+        )
+        return self.cards(list(decided.labels))
+
+    def undo(self) -> dict[str, object]:
+        return self.cards(self._session.labelling.undo(self._ranking()))
+
+    def learn(self) -> dict[str, object]:
+        return {"learned": self._session.learn(), "overview": self.overview()}
+
+    async def image(self, id: int, size: Literal["small", "large"] = "small") -> Response:
+        state, source = self._ranking([id]).state, self._session.collection.items[id].source
+        return await _jpeg(lambda: pictures.picture(state, source, size), self._decoders)
+
+    async def heat(self, id: int, label: str | None = None) -> Response:
+        state, source = self._ranking([id]).state, self._session.collection.items[id].source
+        return await _jpeg(lambda: pictures.heat_map(state, source, label), self._explainer)
+
+    def _standing(self, ids: Iterable[int] = ()) -> Standing:
+        return self._session.labelling.standing(self._ranking(ids))
+
+    def _ranking(self, ids: Iterable[int] = ()) -> Ranking:
+        if (ranking := self._session.ranking) is None:
+            raise HTTPException(503, "the first images are still being read")
+        if not all(0 <= id < ranking.size for id in ids):
+            raise HTTPException(404, "no such image")
+        return ranking
+
+
+def review_app(session: Session, token: str) -> FastAPI:
+    async def require_token(given: str) -> None:
+        if not is_token(given, token):
+            raise HTTPException(403, "open the address that `bayesgate review` has printed")
+
+    review = _Review(session)
+    guards = (require_local_host, require_own_origin, require_token)
+    routes = APIRouter(prefix="/{given}", dependencies=[Depends(guard) for guard in guards])
+    routes.get("/")(review.file)
+    routes.get("/page/{name}")(review.file)
+    routes.get("/images/{id}")(review.image)
+    routes.get("/heat/{id}")(review.heat)
+    routes.get("/api/overview")(review.overview)
+    routes.get("/api/queue/{kind}")(review.queue)
+    routes.get("/api/cards")(review.cards)
+    routes.post("/api/decide")(review.decide)
+    routes.post("/api/undo")(review.undo)
+    routes.post("/api/learn")(review.learn)
+
+    app = FastAPI(
+        lifespan=review.lifespan, openapi_url=None, exception_handlers={BayesGateError: _failed}
+    )
+    app.include_router(routes)
+    app.get("/")(lambda: Response("Open the whole address that was printed.", 403))
+    app.middleware("http")(_with_headers)
+    return app
+
+
+async def _jpeg(draw: Callable[[], bytes], turns: CapacityLimiter) -> Response:
+    content = await to_thread.run_sync(draw, limiter=turns)
+    return Response(content, media_type="image/jpeg")
+
+
+async def _with_headers(request: Request, respond: RequestResponseEndpoint) -> Response:
+    response = await respond(request)
+    # Not stored: the images may be private, and a browser's cache is on disk.
+    response.headers.update(_HEADERS | {"Cache-Control": "no-store"})
+    return response
+
+
+async def _failed(_: Request, error: BayesGateError) -> JSONResponse:
+    return JSONResponse({"detail": str(error).encode(errors="backslashreplace").decode()}, 400)

@@ -1,0 +1,169 @@
+"""The table of decisions: a plain label table, which is whole on disk after every change."""
+
+import csv
+import io
+import os
+import shutil
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bayesgate.data.tables import as_cell, from_cell
+from bayesgate.errors import DataError
+from bayesgate.types import PathLike
+
+COLUMNS = ("path", "label", "guess", "action", "learned", "time")
+LABELLED, CHECKED, SKIPPED, REMOVED = "labelled", "checked", "skipped", "removed"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A row. Its `label` is empty where the image is to have none."""
+
+    path: str  # from the table's folder, or absolute
+    label: str
+    guess: str  # what the model said, of an image that it had not learned
+    action: str
+    learned: str  # the label that the model was last given
+    time: str
+    others: Mapping[str, str] = field(default_factory=dict)  # columns that the user has added
+
+    @cached_property
+    def cells(self) -> str:
+        """Kept, since every decision writes all rows."""
+        return _line([getattr(self, column) for column in COLUMNS])
+
+
+class DecisionTable:
+    """`rows` go by `key_of` their image, oldest first. Callers take turns."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(os.path.realpath(Path(path).expanduser()))
+        self.rows: Mapping[str, Decision] = {}
+        self._other_columns: list[str] = []
+        self._seen: tuple[int, int, int] | None = None
+        if self.path.suffix.lower() != ".csv":
+            raise DataError(f"the table of decisions must be a .csv file, not {path}")
+        self.refresh()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps a second review off the table. A killed process leaves no claim."""
+        lock = FileLock(self._beside("lock"), timeout=0, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise DataError(f"another review is writing {self.path}; stop it first") from None
+        except OSError as error:
+            raise self._unwritable(error) from error
+        try:
+            yield
+        finally:
+            self._beside("lock").unlink(missing_ok=True)
+            lock.release()
+
+    def path_for(self, key: str) -> str:
+        """Relative where the image lies beside the table, so that both can move together."""
+        inside = Path(key).is_relative_to(self.path.parent)
+        return str(Path(key).relative_to(self.path.parent)) if inside else key
+
+    def refresh(self) -> None:
+        """Take up what a spreadsheet has saved meanwhile. A table that is gone is written anew."""
+        try:
+            if (status := self._status()) and status != self._seen:
+                self._read(self.path.read_bytes().decode("utf-8-sig"))
+                self._seen = status
+        except UnicodeDecodeError:
+            raise DataError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from None
+        except (OSError, csv.Error) as error:
+            cause = getattr(error, "strerror", error)
+            raise DataError(f"cannot read {self.path}: {cause}") from error
+
+    def change(self, changes: Mapping[str, Decision | None]) -> None:
+        """Returns once the disk has it. On any failure, the file and `rows` are as before."""
+        rows = dict(self.rows)
+        for key, new in changes.items():
+            if new is None or (key in rows and rows[key].time != new.time):
+                rows.pop(key, None)
+            if new is not None:
+                rows[key] = new
+        lines = [_line([*COLUMNS, *self._other_columns]), *map(self._whole_line, rows.values())]
+        try:
+            # With the mark, spreadsheets read it as UTF-8.
+            self._replace("\r\n".join([*lines, ""]).encode("utf-8-sig"))
+        except OSError as error:
+            raise self._unwritable(error) from error
+        self.rows, self._seen = rows, self._status()
+
+    def _whole_line(self, row: Decision) -> str:
+        others = (row.others.get(column, "") for column in self._other_columns)
+        return row.cells + _line(["", *others], guard=False) if self._other_columns else row.cells
+
+    def _read(self, text: str) -> None:
+        for delimiter in ",;\t":
+            records = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+            first = text.partition("\n")[0].split(delimiter)
+            if set(COLUMNS) <= {cell.strip().strip('"') for cell in first}:
+                break
+        else:
+            if not text:
+                return
+            raise DataError(
+                f"{self.path} exists and lacks the columns {', '.join(COLUMNS)}, so it is kept; "
+                "name another file with --decisions"
+            )
+        header, rows = [name.strip() for name in next(records)], {}
+        for cells in filter(any, records):
+            if any(cells[len(header) :]) or len(set(header)) < len(header):
+                raise csv.Error(f"each column needs a name of its own (line {records.line_num})")
+            others = dict(zip(header, cells, strict=False))
+            row = {column: from_cell(others.pop(column, "")) for column in COLUMNS}
+            row["label"] = unicodedata.normalize("NFC", row["label"].strip())
+            rows[key_of(self.path.parent / row["path"])] = Decision(**row, others=others)
+        self.rows, self._other_columns = rows, [name for name in header if name not in COLUMNS]
+
+    def _replace(self, content: bytes) -> None:
+        unfinished = self._beside("unfinished")
+        unfinished.unlink(missing_ok=True)
+        with unfinished.open("xb") as file:
+            if self.path.exists():
+                shutil.copymode(self.path, unfinished)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(self.path)
+        folder = os.open(self.path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def _status(self) -> tuple[int, int, int] | None:
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(f".{self.path.name}.{suffix}")
+
+    def _unwritable(self, error: OSError) -> DataError:
+        return DataError(f"cannot write the decisions to {self.path}: {error.strerror}")
+
+
+def key_of(path: PathLike) -> str:
+    """One spelling for a file, from whichever folder it was named. A link keeps its own name."""
+    folder, name = os.path.split(path)
+    return str(Path(os.path.realpath(folder), name))
+
+
+def _line(cells: Sequence[str], guard: bool = True) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_cell, cells) if guard else cells)
+    return line.getvalue().removesuffix("\r\n")

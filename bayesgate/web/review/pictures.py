@@ -1,0 +1,39 @@
+"""Images as the page shows them: what the model sees, in a format that browsers know."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from bayesgate.curation.overlays import overlay
+from bayesgate.data.sources import ImageSource
+from bayesgate.errors import ImageError
+from bayesgate.model.explaining import explanations
+from bayesgate.model.state import State
+
+SIDES = {"small": 400, "large": 2000}  # pixels, at most
+
+
+def picture(state: State, source: ImageSource, size: str) -> bytes:
+    return _encoded(_within(source.open(state.reading), SIDES[size]))
+
+
+def heat_map(state: State, source: ImageSource, label: str | None) -> bytes:
+    """For `label`, or for the model's answer."""
+    (found,) = explanations(state, [source], label and state.knowledge.as_known([label])[0])
+    if found.error:
+        raise ImageError(str(found.error))
+    shown = _within(found.picture, SIDES["large"])
+    heat = Image.fromarray(found.heat).resize(shown.size, Image.Resampling.BILINEAR)
+    return _encoded(overlay(shown, np.asarray(heat)))
+
+
+def _within(image: Image.Image, side: int) -> Image.Image:
+    image.thumbnail((side, side))
+    return image
+
+
+def _encoded(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=92, subsampling=0)
+    return file.getvalue()

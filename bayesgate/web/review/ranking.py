@@ -1,0 +1,84 @@
+"""What one state of the model thinks of the images, and the orders that follow from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesgate.curation.discovering import discover
+from bayesgate.curation.pool import Pool
+from bayesgate.curation.suggesting import suggest
+from bayesgate.curation.suspects import suspects
+from bayesgate.model.state import State
+from bayesgate.web.review.collection import Item
+
+_SUGGESTIONS = 96
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of a queue. `notes` and `proposals` are by id."""
+
+    ids: list[int]
+    notes: dict[int, str] = field(default_factory=dict)
+    proposals: dict[int, str] = field(default_factory=dict)  # in place of the model's guess
+
+
+class Ranking:
+    """Immutable. Labels are text here, as they are in a table."""
+
+    def __init__(self, state: State, pool: Pool, items: Sequence[Item]) -> None:
+        self.state, self.pool, self.size = state, pool, len(pool.embedded)
+        self.classes = [str(label) for label in state.knowledge.classes]
+        self.scores = state.predictor.scores_of(pool.embedded) if self.classes else None
+        labels = (state.ledger.label_of(item.digest) for item in items[: self.size])
+        self.learned = {id: str(label) for id, label in enumerate(labels) if label is not None}
+        self._guesses = self.scores.probabilities.argmax(axis=1) if self.scores else None
+
+    def answers(self, id: int, count: int) -> list[tuple[str, float]]:
+        """The likeliest classes, with their probabilities."""
+        if self.scores is None:
+            return []
+        shares = self.scores.probabilities[id]
+        best = np.argsort(-shares, kind="stable")[:count]
+        return [(self.classes[column], float(shares[column])) for column in best]
+
+    def guess(self, id: int) -> str:
+        return "" if self._guesses is None else self.classes[self._guesses[id]]
+
+    def is_unknown(self, id: int) -> bool:
+        return bool(self.scores and self.scores.unknown is not None and self.scores.unknown[id])
+
+    def open_by_class(self, settled: np.ndarray) -> dict[str, int]:
+        """`settled` marks the images that are learned or decided."""
+        if self._guesses is None:
+            return {}
+        counts = np.bincount(self._guesses[~settled], minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def suggested(self, settled: np.ndarray) -> list[Section]:
+        found = suggest(self.pool, self.scores, _SUGGESTIONS, self.state.knowledge.classes, settled)
+        reasons = {int(each.row): each.reason for each in found}
+        return [Section(list(reasons), reasons)]
+
+    def clusters(self, settled: np.ndarray) -> list[Section]:
+        return [Section(rows.tolist()) for rows in discover(self.pool, self.scores, settled)]
+
+    def least_sure(self, label: str, settled: np.ndarray) -> list[Section]:
+        if self.scores is None or label not in self.classes:
+            return []
+        column = self.classes.index(label)
+        rows = np.flatnonzero((self._guesses == column) & ~settled)
+        order = np.argsort(self.scores.probabilities[rows, column], kind="stable")
+        return [Section(rows[order].tolist())]
+
+    def suspect(self, labels: Mapping[int, str], trusted: set[int]) -> list[Section]:
+        """Those of `labels` that the other labelled images speak against, worst first."""
+        names, targets = np.unique(np.array(list(labels.values()), object), return_inverse=True)
+        if len(names) < 2:
+            return []
+        rows = np.array(list(labels))
+        found = suspects(self.pool.embedded[rows], targets, self.pool.original[rows])
+        likelier = {int(rows[each.row]): str(names[each.guess]) for each in found}
+        likelier = {id: name for id, name in likelier.items() if id not in trusted}
+        return [Section(list(likelier), proposals=likelier)]

@@ -1,0 +1,163 @@
+"""A review under way: reads the images in the background, learns, and follows the model."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Unpack
+
+from bayesgate.curation.pool import Pool
+from bayesgate.data.keywords import SourceKeywords
+from bayesgate.errors import BayesGateError, DataError, ImageError, ModelError, OptionError
+from bayesgate.methods.registry import DEFAULT_METHOD
+from bayesgate.model.classifier import Classifier, handle_of
+from bayesgate.model.folders import open_or_create
+from bayesgate.model.keywords import Choices
+from bayesgate.storage.folder import ModelFolder
+from bayesgate.storage.knowledge import task_name
+from bayesgate.types import ImageInput, PathLike, listed
+from bayesgate.web.review.collection import Collection, Item
+from bayesgate.web.review.decisions import DecisionTable
+from bayesgate.web.review.labelling import Labelling
+from bayesgate.web.review.ranking import Ranking
+
+_FIRST_SECONDS = 3.0  # of reading, before the page gets a part of the images
+_LOOK_SECONDS = 1.0
+
+
+class Session:
+    """`ranking` is None until the first images are read. `revision` counts the rankings."""
+
+    def __init__(
+        self,
+        model: PathLike,
+        images: ImageInput,
+        choices: Choices,
+        *,
+        decisions: PathLike | None = None,
+        task: str = "review",
+        cache: bool = True,
+        **keywords: Unpack[SourceKeywords],
+    ) -> None:
+        self.folder = ModelFolder(model)
+        self._choices, self._task, self._cache = choices, task_name(task), cache
+        self._manifest = self._manifest_text()
+        self._state = handle_of(open_or_create(model, **choices)).state
+        if (method := self._state.settings.method) != DEFAULT_METHOD:
+            raise OptionError(
+                f"review needs the default method, whose edits are exact: not {method}"
+            )
+        self.table = DecisionTable(decisions or f"{self.folder.path}-review.csv")
+        if self.table.path.is_relative_to(self.folder.path):
+            raise OptionError("the table of decisions cannot lie inside the model's folder")
+        self.collection = Collection(self._state.sources(images, **keywords), self.table.rows)
+        self.labelling = Labelling(self.table, self.collection)
+        self.ranking: Ranking | None = None
+        self.revision = 0
+        self.reading = True
+        self._problems: dict[str, str] = {}
+        self._changing = threading.RLock()
+
+    @property
+    def problem(self) -> str | None:
+        return "; ".join(self._problems.values()) or None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stop = threading.Event()
+        thread = threading.Thread(target=self._work, args=(stop,), name="reader", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def learn(self) -> int:
+        """Learn the pending decisions into the folder and reorder. Gives how many were learned."""
+        with self._changing:
+            self._follow()
+            if self.ranking is None:
+                return 0
+            items = self.collection.items
+            pending = self.labelling.standing(self.ranking).pending()
+            taught = {id: label for id, label in pending.items() if _is_unchanged(items[id])}
+            if taught:
+                model = open_or_create(self.folder.path, **self._choices)
+                self._teach(model, taught)
+                model.save(self.folder.path)
+                self._follow()
+                self.labelling.mark_learned(self.ranking, taught)
+            if gone := [Path(str(items[id].source.path)).name for id in pending.keys() - taught]:
+                raise DataError(
+                    f"learned {len(taught)} of {len(pending)} decisions; these files have changed "
+                    f"or gone since the review began: {listed(sorted(gone))}"
+                )
+            return len(taught)
+
+    def _teach(self, model: Classifier, labels: Mapping[int, str]) -> None:
+        items = self.collection.items
+        if removed := [items[id].source for id, label in labels.items() if not label]:
+            model.forget(images=removed)
+        if given := {id: label for id, label in labels.items() if label}:
+            sources, names = [items[id].source for id in given], list(given.values())
+            model.learn(sources, names, task=self._task, update=True, cache=self._cache)
+
+    def _work(self, stop: threading.Event) -> None:
+        with self._reported("reading"):
+            self._read(stop)
+        self.reading = False
+        while not stop.wait(_LOOK_SECONDS):
+            with self._reported("model"):
+                self._follow()
+
+    def _read(self, stop: threading.Event) -> None:
+        """Ranks what is there whenever the time spent has doubled, which keeps ranking cheap."""
+        start, due = time.monotonic(), _FIRST_SECONDS
+        for _ in self.collection.reading(self._state, self._cache):
+            if stop.is_set():
+                return
+            finished = self.collection.read == self.collection.total
+            if self.collection.items and (finished or time.monotonic() - start > due):
+                self._rank(self.collection.pool())
+                due = 2 * (time.monotonic() - start)
+
+    def _follow(self) -> None:
+        """Take up the folder's state, whoever has changed it."""
+        with self._changing:
+            if (text := self._manifest_text()) == self._manifest:
+                return
+            state = handle_of(open_or_create(self.folder.path, **self._choices)).state
+            if difference := state.settings.difference(self._state.settings):
+                raise ModelError(f"the model now differs in {difference}; start the review again")
+            self._state = state
+            if self.ranking:
+                self._rank(self.ranking.pool)
+            self._manifest = text
+
+    def _rank(self, pool: Pool) -> None:
+        with self._changing:
+            self.ranking = Ranking(self._state, pool, self.collection.items)
+            self.revision += 1
+
+    def _manifest_text(self) -> bytes | None:
+        return self.folder.manifest_text() if self.folder.holds_model() else None
+
+    @contextmanager
+    def _reported(self, topic: str) -> Iterator[None]:
+        """The background has nobody to raise to, so the page shows its failures."""
+        try:
+            yield
+        except Exception as error:
+            cause = str(error) if isinstance(error, BayesGateError) else repr(error)
+            self._problems = self._problems | {topic: cause}
+        else:
+            self._problems = {k: v for k, v in self._problems.items() if k != topic}
+
+
+def _is_unchanged(item: Item) -> bool:
+    try:
+        return item.source.digest() == item.digest
+    except ImageError:
+        return False
