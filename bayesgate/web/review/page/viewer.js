@@ -1,0 +1,70 @@
+// One image at full size, with the runners-up and the heat map.
+
+import { label } from "./actions.js";
+import { byId, counted, element, fill, percent, userText } from "./dom.js";
+import { move, noteOn, passed } from "./grid.js";
+import { onUpdate, sectionOf, shownIds, state, update } from "./state.js";
+
+const heat = byId("heat");
+let wanted = ""; // the heat map's address
+
+export const toggleHeat = () => update({ heat: !(state.viewing && state.heat), viewing: true });
+
+byId("close").onclick = () => update({ viewing: false });
+byId("previous").onclick = () => move(-1, 0);
+byId("next").onclick = () => move(1, 0);
+byId("show-heat").onclick = toggleHeat;
+
+onUpdate(() => {
+  const opens = state.viewing && byId("viewer").hidden;
+  byId("viewer").hidden = !state.viewing;
+  if (!state.viewing) return;
+  if (opens) byId("viewer").focus();
+  const card = state.cards.get(state.focus);
+  const shown = shownIds();
+  const source = `images/${card.id}?size=large`;
+  if (byId("large").getAttribute("src") !== source) {
+    // A new element, since the old one would show the last image until this one has come.
+    byId("large").replaceWith(element("img", { id: "large", src: source, alt: card.name }));
+  }
+  byId("previous").disabled = card.id === shown[0];
+  byId("next").disabled = card.id === shown.at(-1);
+  byId("name").textContent = card.label || (card.action ? passed(card.action) : "No label yet");
+  const note = noteOn(card, sectionOf(card.id));
+  const place = `${shown.indexOf(card.id) + 1} of ${shown.length}`;
+  byId("about").textContent = note === card.name ? place : `${place} · ${note}`;
+  const copies = card.copies ? ` and ${counted(card.copies, "identical file")}` : "";
+  byId("path").textContent = card.path + copies;
+  byId("opinion").hidden = !card.answers.length;
+  fill(byId("answers"), card.answers, answerRow);
+  paintHeat(card);
+});
+
+function answerRow([name, share]) {
+  const bar = element("span", { className: "bar" }, element("span"));
+  bar.firstChild.style.width = percent(share);
+  const figure = element("span", { className: "share" }, percent(share));
+  const properties = { className: "answer", onclick: () => label(name) };
+  return element("button", properties, userText(name), figure, bar);
+}
+
+function paintHeat({ id, answers }) {
+  const hasRival = answers.length > 1;
+  byId("why").hidden = !hasRival;
+  byId("show-heat").ariaPressed = String(state.heat);
+  const query = new URLSearchParams({ label: answers[0]?.[0], revision: state.revision });
+  const address = state.heat && hasRival ? `heat/${id}?${query}` : "";
+  if (address === wanted) return;
+  wanted = address;
+  heat.hidden = true;
+  const note = (text) => (byId("heat-note").textContent = text);
+  if (!address) return note("");
+  note("Working it out…");
+  heat.onload = () => {
+    if (address !== wanted) return;
+    heat.hidden = false;
+    note(`The marked parts speak for “${answers[0][0]}” rather than “${answers[1][0]}”.`);
+  };
+  heat.onerror = () => address === wanted && note("There is no heat map for this image.");
+  heat.src = address;
+}
