@@ -1,3 +1,4 @@
+import csv
 import subprocess
 import sys
 import threading
@@ -58,3 +59,32 @@ def eventually():
         return found
 
     return wait
+
+
+@pytest.fixture
+def model(toy_model, real_digits, tmp_path):
+    """A folder with a model of the digits 0 to 2."""
+    model = toy_model()
+    model.learn(real_digits.write(tmp_path / "learned", range(3), 20), task="low")
+    model.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def pool(real_digits, tmp_path):
+    """Images to review, with a digit that the model lacks. Their folders tell tests the truth."""
+    return real_digits.write(tmp_path / "pool", [0, 1, 2, 7], 15, start=50)
+
+
+@pytest.fixture
+def table(tmp_path):
+    return tmp_path / "model-review.csv"
+
+
+@pytest.fixture
+def decisions(table):
+    def rows():
+        text = table.read_text(encoding="utf-8-sig") if table.exists() else ""
+        return list(csv.DictReader(text.splitlines()))
+
+    return rows
