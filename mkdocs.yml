@@ -17,6 +17,7 @@ nav:
       - The default method: guides/default-method.md
       - Backbones: guides/backbones.md
       - The model folder: guides/model-folder.md
+      - Reviewing in the browser: guides/review.md
       - Serving over HTTP: guides/serve.md
       - Export: guides/export.md
       - scikit-learn: guides/scikit-learn.md
