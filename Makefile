@@ -16,7 +16,7 @@ $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m pip install --quiet --constraint constraints.txt --editable '.[dev,experiments,export]'
 	touch $@
 
-demo: install ## Learn several tasks one after another, and flag an unknown image
+demo: install ## Run the loop on sample images: learn, suggest, discover, update, explain
 	$(PYTHON) examples/demo.py
 
 test: install ## Run the tests

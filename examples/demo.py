@@ -1,67 +1,100 @@
-"""Learns four tasks one after another from images that scikit-learn ships, with the defaults."""
+"""The whole loop on the manual's sample images: learn, suggest, discover, update, explain.
 
-import tempfile
+    python examples/demo.py [FOLDER]
 
+The samples' true classes stand in for a person's answers.
+"""
+
+from pathlib import Path
+
+import click
 import numpy as np
-from sklearn.datasets import load_digits, load_sample_image
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+from samples import TASKS, samples
 
 import bayesgate
 
-TRAIN, TEST = 30, 10  # images a class
-CROP = 160
-SHOWN = ["label", "task", "confidence", "aleatoric", "epistemic", "novelty", "unknown"]
-
-Examples = dict[str, list[np.ndarray]]
+SUGGESTIONS = 10
 
 
-def digits(*wanted: int) -> Examples:
-    data = load_digits()
-    return {f"digit {d}": list(data.images[data.target == d][: TRAIN + TEST] / 16) for d in wanted}
+def write_samples(folder: Path) -> dict[str, str]:
+    """The true class of each image, by its path."""
+    truth = {}
+    for path, name, tile in samples():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        tile.save(folder / path)
+        truth[str(folder / path)] = name
+    return truth
 
 
-def photos() -> Examples:
-    """Random crops from around the middle of the two sample photos."""
-    corners = np.random.default_rng(0).integers((60, 120), (220, 300), (TRAIN + TEST, 2))
-    pictures = {"temple": load_sample_image("china.jpg"), "flower": load_sample_image("flower.jpg")}
-    return {
-        name: [picture[top : top + CROP, left : left + CROP] for top, left in corners]
-        for name, picture in pictures.items()
-    }
+def step(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
 
 
-def part(examples: Examples, rows: slice) -> tuple[list[np.ndarray], list[str]]:
-    pairs = [(image, name) for name, images in examples.items() for image in images[rows]]
-    return [image for image, _ in pairs], [name for _, name in pairs]
+def show(table: pd.DataFrame) -> None:
+    named = table.assign(path=[Path(path).name for path in table.path])
+    click.echo(named.to_string(index=False, justify="left"))
 
 
-def ask(model: bayesgate.Classifier, examples: Examples) -> None:
-    images, truth = part(examples, slice(-1, None))
-    table = model.predict(images)[SHOWN]
-    table.insert(0, "image", truth)
-    print(table.to_string(index=False, float_format="{:.3f}".format), end="\n\n")
+def draw(paths: list[str], maps: list[np.ndarray], titles: list[str], file: Path) -> None:
+    figure = Figure(figsize=(2.2 * len(paths), 4.6), layout="constrained")
+    columns = figure.subplots(2, len(paths), squeeze=False).T
+    for (above, below), path, heat, title in zip(columns, paths, maps, titles, strict=True):
+        with Image.open(path) as image:
+            above.imshow(image.convert("RGB"))
+            below.imshow(image.convert("RGB"))
+        below.imshow(heat, cmap="inferno", vmin=0, alpha=0.6)
+        above.set_title(title)
+        above.set_axis_off()
+        below.set_axis_off()
+    figure.savefig(file)
 
 
-def main() -> None:
-    tasks = {"low": digits(0, 1, 2), "middle": digits(3, 4, 5), "high": digits(6, 7, 8, 9)}
-    tasks["photos"] = photos()
-    questions = {**digits(1, 4, 7), **tasks["photos"]}
+@click.command()
+@click.argument("folder", default="runs/demo", type=click.Path(file_okay=False, path_type=Path))
+def main(folder: Path) -> None:
+    """Run the loop, and leave the images, the model and the heat maps in FOLDER."""
+    truth = write_samples(folder)
+    pool = folder / "unlabelled"
     model = bayesgate.Classifier()
-    seen: Examples = {}
-    for name, examples in tasks.items():
-        if name == "photos":
-            print("So far the model knows only digits. It flags the photos as unknown:")
-            ask(model, questions)
-        print(model.learn(*part(examples, slice(TRAIN)), task=name))
-        seen |= examples
-        result = model.evaluate(*part(seen, slice(TRAIN, None)))
-        each = ", ".join(f"{task['name']} {task['accuracy']:.0%}" for task in result["tasks"])
-        print(f"Test accuracy on all {len(seen)} classes: {result['accuracy']:.1%} ({each})")
-        print(f"False alarms: {result['unknown']:.0%} of these test images are flagged unknown.\n")
 
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(folder)
-        print("Saved and loaded again, and now with the photos learned:")
-        ask(bayesgate.load(folder), questions)
+    step("1. Learn two tasks, one after the other. The second needs no image of the first.")
+    for task in TASKS:
+        click.echo(model.learn(folder / task / "train"))
+    before = model.predict(pool, cache=True).set_index("path")
+
+    step(f"2. Suggest: which of {len(before)} unlabelled images are worth a label?")
+    suggested = model.suggest(pool, count=SUGGESTIONS)
+    show(suggested[["path", "guess", "reason"]])
+
+    step("3. Discover: is a new kind among them?")
+    clusters = model.discover(pool)
+    for number, members in clusters.groupby("cluster"):
+        kinds = members.path.map(truth).value_counts()
+        listed = ", ".join(f"{count} {name}" for name, count in kinds.items())
+        click.echo(f"Cluster {number} has {len(members)} images, which are in truth: {listed}.")
+
+    step(f"4. Update: label the {len(suggested)} suggested images, and learn them.")
+    labelled = suggested.assign(label=suggested.path.map(truth))
+    click.echo(model.learn(labelled[["path", "label"]], task="labelled", update=True))
+    rest = before.drop(labelled.path)
+    after = model.predict(list(rest.index)).set_index("path")
+    was, now = ((table.label == table.index.map(truth)).mean() for table in (rest, after))
+    click.echo(f"Accuracy on the other {len(rest)} images: {was:.0%} before, {now:.0%} now.")
+    kept = model.evaluate([folder / task / "test" for task in TASKS])
+    click.echo(f"Accuracy on the first two tasks' test images: {kept['accuracy']:.0%}.")
+
+    step("5. Explain: where does the model see each class?")
+    surest = after.sort_values("confidence").groupby("label").tail(1)
+    paths = list(surest.index)
+    draw(paths, list(model.explain(paths)), list(surest.label), folder / "heat-maps.png")
+    click.echo(f"Wrote {folder / 'heat-maps.png'}.")
+
+    model.save(folder / "model", overwrite=True)
+    step("Go on in the browser, or over HTTP:")
+    click.echo(f"bayesgate review {folder / 'model'} {pool}\nbayesgate serve {folder / 'model'}")
 
 
 if __name__ == "__main__":

@@ -69,6 +69,7 @@ async function decide(action, labelOf) {
   });
   if (ticket !== opened) return;
   if (!saved) return update({ focus, selected });
+  if (state.viewing) toast(`Saved: ${state.cards.get(ids[0]).label || action}`); // its card is hidden
   const section = sectionOf(state.focus);
   if (!shownIds().some(isOpen) && section.shown < section.ids.length) {
     await showMore(section);

@@ -4,6 +4,10 @@ import { showMore } from "./actions.js";
 import { byId, counted, element, number, percent, userText } from "./dom.js";
 import { QUEUES, isOpen, onUpdate, sectionOf, shownIds, shownIn, state, update } from "./state.js";
 
+const SHAPES_SEEN = 6;
+const WIDEST = 1.6;
+
+const shapes = [];
 let drawn = null; // the sections that `frames` and `tiles` belong to
 let frames = [];
 let focused = null;
@@ -73,6 +77,7 @@ function paintSection(section, index) {
 
 function newTile(id) {
   const image = element("img", { src: `images/${id}`, alt: "", loading: "lazy", draggable: false });
+  image.onload = () => noteShape(image.naturalWidth / image.naturalHeight);
   const zoom = element("button", { className: "zoom", ariaLabel: "View large", tabIndex: -1 });
   const tile = element("div", { className: "tile", role: "option" }, image, zoom);
   tile.append(element("div", { className: "caption" }));
@@ -83,6 +88,13 @@ function newTile(id) {
   };
   tile.ondblclick = () => update({ focus: id, viewing: true });
   return tile;
+}
+
+// Cards are square, unless the first images are all wide.
+function noteShape(shape) {
+  if (shapes.push(shape) !== SHAPES_SEEN) return;
+  const narrowest = Math.min(...shapes, WIDEST);
+  byId("sections").style.setProperty("--shape", Math.max(narrowest, 1));
 }
 
 function paintTile(tile, card, section) {
@@ -97,11 +109,14 @@ function paintTile(tile, card, section) {
   if (tile.signature === signature) return;
   tile.signature = signature;
   tile.title = card.name;
-  tile.lastChild.replaceChildren(verdict(card), userText(note, "note"));
+  tile.lastChild.replaceChildren(verdict(card, isSuspect(id, section)), userText(note, "note"));
 }
 
-function verdict({ label, action, answers, unknown }) {
-  if (label) return element("div", { className: "verdict given" }, userText(label));
+const isSuspect = (id, section) => id in section.proposals && !state.done.has(id);
+
+function verdict({ label, action, answers, unknown }, isDoubted) {
+  const className = `verdict ${isDoubted ? "doubted" : "given"}`;
+  if (label) return element("div", { className }, userText(label));
   if (action) return element("div", { className: "verdict passed" }, passed(action));
   if (!answers.length) return element("div", { className: "verdict passed" }, "No label yet");
   const [name, share] = answers[0];
@@ -113,12 +128,9 @@ function verdict({ label, action, answers, unknown }) {
 export const passed = (action) => (action === "skipped" ? "Skipped" : "No label");
 
 export function noteOn(card, section) {
-  if (card.pending) {
-    const isSuspect = card.id in section.proposals && !state.done.has(card.id);
-    if (!isSuspect) return "Saved, not learned yet";
-  }
+  if (isSuspect(card.id, section)) return `Looks like ${section.proposals[card.id]}`;
+  if (card.pending) return "Saved, not learned yet";
   if (state.done.has(card.id)) return "Saved";
-  if (card.id in section.proposals) return `Looks like ${section.proposals[card.id]}`;
   const note = section.notes[card.id];
   return note ? note[0].toUpperCase() + note.slice(1) : card.label ? "Learned" : card.name;
 }

@@ -14,7 +14,7 @@ export const QUEUES = {
   suspects: {
     title: "Suspect labels",
     hint: "Labels that the other labelled images speak against.",
-    empty: "No label looks wrong.",
+    empty: "No label looks wrong among those of these images that are learned or decided.",
   },
   decided: {
     title: "Decided",

@@ -36,6 +36,7 @@ onUpdate(() => {
   const copies = card.copies ? ` and ${counted(card.copies, "identical file")}` : "";
   byId("path").textContent = card.path + copies;
   byId("opinion").hidden = !card.answers.length;
+  byId("unfamiliar").hidden = !card.unknown;
   fill(byId("answers"), card.answers, answerRow);
   paintHeat(card);
 });
