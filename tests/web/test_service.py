@@ -99,6 +99,7 @@ def test_what_cannot_be_answered_gets_its_cause(serve, files):
         (400, "no task named", "?task=absent", {"content": image}),
         (400, "top_k", "?top_k=0", {"content": image}),
         (400, "calibrat", "?coverage=0.9", {"content": image}),
+        (400, "coverage", "?each_class=true", {"content": image}),
         (400, "url", "?url=photo.jpg", {"content": image}),
     ]
     for status, cause, query, request in cases:

@@ -13,7 +13,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.middleware.base import RequestResponseEndpoint
 
-from bayesgate.errors import BayesGateError, ModelError, OptionError
+from bayesgate.errors import BayesGateError, ModelError, OptionError, ShortageError
 from bayesgate.version import __version__
 from bayesgate.web.guards import is_token, require_local_host, require_own_origin
 from bayesgate.web.service.batching import Batcher, Question
@@ -134,6 +134,8 @@ def service_app(watched: WatchedModel, limits: Limits, token: str | None = None)
 
 async def _failed(_: Request, error: BayesGateError) -> JSONResponse:
     """The model was checked when it was opened, so a `ModelError` is about what was asked of it."""
+    if isinstance(error, ShortageError):
+        return JSONResponse({"detail": str(error)}, 503, _TRY_AGAIN)
     asked_amiss = isinstance(error, OptionError | ModelError)
     return JSONResponse({"detail": str(error)}, 400 if asked_amiss else 500)
 

@@ -23,6 +23,7 @@ class Question:
     task: str | None = None
     top_k: int = 1
     coverage: float | None = None
+    each_class: bool = False
 
     def answer(self, sources: Sequence[ImageSource]) -> list[Prediction]:
         rows = self.model.predict_iter(
@@ -30,6 +31,7 @@ class Question:
             task=self.task,
             top_k=self.top_k,
             coverage=self.coverage,
+            each_class=self.each_class,
             cache=False,
         )
         return list(rows)

@@ -15,6 +15,7 @@ class Asked(BaseModel):
     coverage: float | None = Field(
         None, description="Add a set of labels that holds the true one this often."
     )
+    each_class: bool = Field(False, description="Hold the coverage for every class.")
 
 
 class Prediction(BaseModel):
@@ -71,5 +72,5 @@ REFUSALS: dict[int | str, dict[str, object]] = {
         "model": list[Prediction],
         "description": "An image cannot be read: its `error` says why. The others are answered.",
     },
-    503: {"model": Refusal, "description": "The queue is full, or the model has no task."},
+    503: {"model": Refusal, "description": "The queue or the memory is full, or there is no task."},
 }
