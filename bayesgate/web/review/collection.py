@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesgate.curation.copies import Copies
 from bayesgate.curation.pool import Pool
 from bayesgate.data.sources import ImageSource, UnreadableSource
-from bayesgate.errors import DataError
+from bayesgate.errors import DataError, ModelError
 from bayesgate.features.images import LoadedImages, one_ahead
+from bayesgate.methods.default.learner import BayesGate
 from bayesgate.model.state import State, feature_cache
 from bayesgate.web.review.decisions import key_of
 
@@ -25,8 +27,19 @@ class Item:
     keys: list[str]
 
 
+@dataclass(frozen=True)
+class Survey:
+    """What is known of the first items, whatever the model learns."""
+
+    digests: list[str]
+    embedded: np.ndarray  # as the gate takes them
+    fingerprints: np.ndarray
+    copies: Copies
+    pool: Pool
+
+
 class Collection:
-    """`items` only grows, so an item's position is its id on the page and its row in a pool."""
+    """`items` only grows, so an item's position is its id on the page and its row in a survey."""
 
     def __init__(self, sources: Iterable[ImageSource], first: Container[str]) -> None:
         by_key = {key_of(str(source.path)): _nameable(source) for source in sources}
@@ -41,8 +54,7 @@ class Collection:
         self.id_of: dict[str, int] = {}  # by key
         self.unreadable: list[tuple[str, str]] = []  # the path, and the cause
         self._by_digest: dict[str, int] = {}
-        self._embedded: list[np.ndarray] = []
-        self._fingerprints: list[np.ndarray] = []
+        self._parts: list[list[np.ndarray]] = []
 
     def reading(self, state: State, cache: bool) -> Iterator[None]:
         """Reads all images, and yields after every few."""
@@ -53,11 +65,18 @@ class Collection:
             self.read += len(loaded)
             yield
 
-    def pool(self) -> Pool:
+    def survey(self, state: State) -> Survey:
         """Of the items so far. Call it between two steps of `reading`."""
-        pool = Pool.of(np.concatenate(self._embedded), np.concatenate(self._fingerprints))
-        self._embedded = [pool.embedded]
-        return pool
+        embedded, plain, fingerprints = joined = [
+            *map(np.concatenate, zip(*self._parts, strict=True))
+        ]
+        self._parts = [joined]
+        digests = [item.digest for item in self.items]
+        copies = Copies.among(
+            digests, fingerprints, lambda id: self.items[id].source.open(state.reading)
+        )
+        pool = Pool.of(plain, original=copies.original)
+        return Survey(digests, embedded, fingerprints, copies, pool)
 
     def _add(self, loaded: LoadedImages, state: State) -> None:
         new = []
@@ -73,8 +92,18 @@ class Collection:
             self.items[self._by_digest[digest]].keys.append(key)
             self.id_of[key] = self._by_digest[digest]
         if new:
-            self._embedded.append(state.learner.embed(loaded.subset(new)).astype("float32"))
-            self._fingerprints.append(loaded.subset(new).fingerprints())
+            images, learner = loaded.subset(new), default_learner(state)
+            vectors = learner.embed(images), learner.embed_plain(images)
+            self._parts.append([*(v.astype("float32") for v in vectors), images.fingerprints()])
+
+
+def default_learner(state: State) -> BayesGate:
+    """Refuses a model that cannot be corrected image by image."""
+    if not isinstance(state.learner, BayesGate):
+        raise ModelError(f"review needs the default method, not {state.settings.method}")
+    if not state.snapshot.manifest.keeps_ledger:
+        raise ModelError("review needs a model with a ledger, to know which images it has learned")
+    return state.learner
 
 
 def _nameable(source: ImageSource) -> ImageSource:

@@ -1,16 +1,19 @@
 """What one state of the model thinks of the images, and the orders that follow from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from bayesgate.curation.discovering import discover
-from bayesgate.curation.pool import Pool
 from bayesgate.curation.suggesting import suggest
 from bayesgate.curation.suspects import suspects
+from bayesgate.data.fingerprints import is_flat
+from bayesgate.learner import Scores
+from bayesgate.methods.default.predictor import GaussianPredictor
 from bayesgate.model.state import State
-from bayesgate.web.review.collection import Item
+from bayesgate.web.review.collection import Survey
 
 _SUGGESTIONS = 96
 
@@ -27,11 +30,17 @@ class Section:
 class Ranking:
     """Immutable. Labels are text here, as they are in a table."""
 
-    def __init__(self, state: State, pool: Pool, items: Sequence[Item]) -> None:
-        self.state, self.pool, self.size = state, pool, len(pool.embedded)
+    def __init__(self, state: State, survey: Survey) -> None:
+        self.state, self.survey, self.size = state, survey, len(survey.digests)
+        self._pool = survey.pool
         self.classes = [str(label) for label in state.knowledge.classes]
-        self.scores = state.predictor.scores_of(pool.embedded) if self.classes else None
-        labels = (state.ledger.label_of(item.digest) for item in items[: self.size])
+        self.scores: Scores | None = None
+        if self.classes:
+            self.scores = cast(GaussianPredictor, state.predictor).scores_of(survey.embedded)
+        # From a fixed camera, every frame has the fingerprint of some learned one.
+        resembling = state.ledger.resembles(survey.fingerprints) & ~survey.copies.has_lookalike
+        self._teach_nothing = resembling | is_flat(survey.fingerprints)
+        labels = map(state.ledger.label_of, survey.digests)
         self.learned = {id: str(label) for id, label in enumerate(labels) if label is not None}
         self._guesses = self.scores.probabilities.argmax(axis=1) if self.scores else None
 
@@ -57,12 +66,15 @@ class Ranking:
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
     def suggested(self, settled: np.ndarray) -> list[Section]:
-        found = suggest(self.pool, self.scores, _SUGGESTIONS, self.state.knowledge.classes, settled)
+        found = suggest(
+            self._pool, self.scores, _SUGGESTIONS, self.classes, settled | self._teach_nothing
+        )
         reasons = {int(each.row): each.reason for each in found}
         return [Section(list(reasons), reasons)]
 
     def clusters(self, settled: np.ndarray) -> list[Section]:
-        return [Section(rows.tolist()) for rows in discover(self.pool, self.scores, settled)]
+        found = discover(self._pool, self.scores, settled | self._teach_nothing)
+        return [Section(rows.tolist()) for rows in found]
 
     def least_sure(self, label: str, settled: np.ndarray) -> list[Section]:
         if self.scores is None or label not in self.classes:
@@ -78,7 +90,7 @@ class Ranking:
         if len(names) < 2:
             return []
         rows = np.array(list(labels))
-        found = suspects(self.pool.embedded[rows], targets, self.pool.original[rows])
+        found = suspects(self._pool.embedded[rows], targets, self._pool.original[rows])
         likelier = {int(rows[each.row]): str(names[each.guess]) for each in found}
         likelier = {id: name for id, name in likelier.items() if id not in trusted}
         return [Section(list(likelier), proposals=likelier)]

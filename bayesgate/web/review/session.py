@@ -7,17 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Unpack
 
-from bayesgate.curation.pool import Pool
 from bayesgate.data.keywords import SourceKeywords
+from bayesgate.data.labelled import LabelledImages
 from bayesgate.errors import BayesGateError, DataError, ImageError, ModelError, OptionError
-from bayesgate.methods.registry import DEFAULT_METHOD
-from bayesgate.model.classifier import Classifier, handle_of
-from bayesgate.model.folders import open_or_create
+from bayesgate.model.classifier import handle_of
+from bayesgate.model.folders import change, learn_into, open_or_create
 from bayesgate.model.keywords import Choices
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.knowledge import task_name
 from bayesgate.types import ImageInput, PathLike, listed
-from bayesgate.web.review.collection import Collection, Item
+from bayesgate.web.review.collection import Collection, Item, Survey, default_learner
 from bayesgate.web.review.decisions import DecisionTable
 from bayesgate.web.review.labelling import Labelling
 from bayesgate.web.review.ranking import Ranking
@@ -44,10 +43,7 @@ class Session:
         self._choices, self._task, self._cache = choices, task_name(task), cache
         self._manifest = self._manifest_text()
         self._state = handle_of(open_or_create(model, **choices)).state
-        if (method := self._state.settings.method) != DEFAULT_METHOD:
-            raise OptionError(
-                f"review needs the default method, whose edits are exact: not {method}"
-            )
+        default_learner(self._state)
         self.table = DecisionTable(decisions or f"{self.folder.path}-review.csv")
         if self.table.path.is_relative_to(self.folder.path):
             raise OptionError("the table of decisions cannot lie inside the model's folder")
@@ -84,9 +80,7 @@ class Session:
             pending = self.labelling.standing(self.ranking).pending()
             taught = {id: label for id, label in pending.items() if _is_unchanged(items[id])}
             if taught:
-                model = open_or_create(self.folder.path, **self._choices)
-                self._teach(model, taught)
-                model.save(self.folder.path)
+                self._teach(taught)
                 self._follow()
                 self.labelling.mark_learned(self.ranking, taught)
             if gone := [Path(str(items[id].source.path)).name for id in pending.keys() - taught]:
@@ -96,13 +90,13 @@ class Session:
                 )
             return len(taught)
 
-    def _teach(self, model: Classifier, labels: Mapping[int, str]) -> None:
-        items = self.collection.items
-        if removed := [items[id].source for id, label in labels.items() if not label]:
-            model.forget(images=removed)
+    def _teach(self, labels: Mapping[int, str]) -> None:
+        items, path = self.collection.items, self.folder.path
         if given := {id: label for id, label in labels.items() if label}:
-            sources, names = [items[id].source for id in given], list(given.values())
-            model.learn(sources, names, task=self._task, update=True, cache=self._cache)
+            data = LabelledImages([items[id].source for id in given], [*given.values()])
+            learn_into(path, data, self._choices, task=self._task, update=True, cache=self._cache)
+        if removed := [items[id].source for id, label in labels.items() if not label]:
+            change(path, lambda model: model.forget(images=removed))
 
     def _work(self, stop: threading.Event) -> None:
         with self._reported("reading"):
@@ -120,7 +114,7 @@ class Session:
                 return
             finished = self.collection.read == self.collection.total
             if self.collection.items and (finished or time.monotonic() - start > due):
-                self._rank(self.collection.pool())
+                self._rank(self.collection.survey(self._state))
                 due = 2 * (time.monotonic() - start)
 
     def _follow(self) -> None:
@@ -133,12 +127,12 @@ class Session:
                 raise ModelError(f"the model now differs in {difference}; start the review again")
             self._state = state
             if self.ranking:
-                self._rank(self.ranking.pool)
+                self._rank(self.ranking.survey)
             self._manifest = text
 
-    def _rank(self, pool: Pool) -> None:
+    def _rank(self, survey: Survey) -> None:
         with self._changing:
-            self.ranking = Ranking(self._state, pool, self.collection.items)
+            self.ranking = Ranking(self._state, survey)
             self.revision += 1
 
     def _manifest_text(self) -> bytes | None:
