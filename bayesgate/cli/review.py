@@ -4,6 +4,7 @@ import secrets
 import sys
 import threading
 import webbrowser
+from pathlib import Path
 
 import click
 
@@ -11,6 +12,8 @@ from bayesgate.cli.common import Flag, cache_option, model_options, pop_choices
 from bayesgate.cli.data_flags import source_flags
 from bayesgate.cli.output import say
 from bayesgate.cli.serve import log_instead_of_progress_bars
+from bayesgate.errors import DataError
+from bayesgate.types import counted, listed
 
 
 @click.command()
@@ -36,15 +39,18 @@ def review(
 ) -> None:
     """Label images in the browser, and teach them to MODEL, which is created if absent."""
     log_instead_of_progress_bars()
+    from bayesgate.data.entries import entry_at
     from bayesgate.web import hosting
     from bayesgate.web.review.app import review_app
     from bayesgate.web.review.session import Session
 
+    if absent := [path for path in images if not (Path(path).exists() or entry_at(path))]:
+        raise DataError(f"no such file or folder: {listed(absent)}")
     session = Session(model, images, pop_choices(flags), **flags)
     token = secrets.token_urlsafe(24)
     with session.table.claimed(), hosting.listen("127.0.0.1", port) as listener:
         url = f"{hosting.url_of(listener)}/{token}/"
-        say(f"Review {session.collection.total:,} images at {url}")
+        say(f"Review {counted(session.collection.total, 'image')} at {url}")
         say(f"Decisions are saved in {session.table.path}. Stop with Ctrl-C.", error=True)
         if sys.stdout.isatty() if browser is None else browser:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -18,6 +18,8 @@ from bayesgate.cli.main import main
 from bayesgate.web.review.app import review_app
 from bayesgate.web.review.session import Session
 
+pytestmark = pytest.mark.filterwarnings("ignore:with fewer than 5 images")
+
 
 class Reviewer(httpx.Client):
     def overview(self):

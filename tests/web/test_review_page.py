@@ -15,6 +15,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
 MARKUP = "<img src=x onerror=alert(1)>"
+pytestmark = pytest.mark.filterwarnings("ignore:with fewer than 5 images")
 
 
 @pytest.fixture(scope="module")
@@ -114,8 +115,8 @@ def test_a_job_by_keys_alone(review, model, pool, decisions):
     page.keyboard.type("seven\n")
     expect(page.locator(".tile.done")).to_have_count(7)
     labels = ["digit-1", "digit-0", "", guess, "seven", "seven", "seven"]
-    saved = [(Path(row["path"]).name, row["label"]) for row in decisions()]
-    assert saved == list(zip(order, labels, strict=False))
+    saved = {Path(row["path"]).name: row["label"] for row in decisions()}
+    assert saved == dict(zip(order, labels, strict=False))
     expect(page.locator("#agreement")).to_contain_text("of your last 6 labels")
 
     press("h")

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -32,6 +33,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",  # the address holds the token
     "X-Content-Type-Options": "nosniff",
 }
+_THUMBNAILS_KEPT = 1000
 _DECODERS = 2  # each may hold a full-size photo
 
 
@@ -45,6 +47,7 @@ class _Review:
         self._session = session
         self._files = {file.name: file.read_bytes() for file in _PAGE.iterdir()}
         self._decoders, self._explainer = CapacityLimiter(_DECODERS), CapacityLimiter(1)
+        self._thumbnail = lru_cache(_THUMBNAILS_KEPT)(pictures.thumbnail)
 
     @asynccontextmanager
     async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
@@ -81,7 +84,8 @@ class _Review:
 
     async def image(self, id: int, size: Literal["small", "large"] = "small") -> Response:
         state, source = self._ranking([id]).state, self._session.collection.items[id].source
-        return await _jpeg(lambda: pictures.picture(state, source, size), self._decoders)
+        draw = self._thumbnail if size == "small" else pictures.large
+        return await _jpeg(lambda: draw(source, state.reading), self._decoders)
 
     async def heat(self, id: int, label: str | None = None) -> Response:
         state, source = self._ranking([id]).state, self._session.collection.items[id].source

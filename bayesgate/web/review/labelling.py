@@ -165,7 +165,9 @@ def class_named(typed: str, known: set[str]) -> str:
     if typed in known:
         return typed
     name = " ".join(unicodedata.normalize("NFC", typed).split())
-    if not 0 < len(name) <= LONGEST_NAME or any(unicodedata.category(c) in "Cc Cs" for c in name):
+    if not 0 < len(name) <= LONGEST_NAME or any(
+        unicodedata.category(c) in ("Cc", "Cs") for c in name
+    ):
         raise DataError(f"a class name is 1 to {LONGEST_NAME} printable characters")
     alike = next((group for group in look_alike_labels([name, *known]) if name in group), [name])
     return name if name in known else next((each for each in alike if each in known), name)

@@ -6,16 +6,21 @@ import numpy as np
 from PIL import Image
 
 from bayesgate.curation.overlays import overlay
+from bayesgate.data.reading import Reading
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError
 from bayesgate.model.explaining import explanations
 from bayesgate.model.state import State
 
-SIDES = {"small": 400, "large": 2000}  # pixels, at most
+_SMALL, _LARGE = 400, 2000  # pixels, at most
 
 
-def picture(state: State, source: ImageSource, size: str) -> bytes:
-    return _encoded(_within(source.open(state.reading), SIDES[size]))
+def thumbnail(source: ImageSource, reading: Reading) -> bytes:
+    return _encoded(_within(source.open(reading), _SMALL))
+
+
+def large(source: ImageSource, reading: Reading) -> bytes:
+    return _encoded(_within(source.open(reading), _LARGE))
 
 
 def heat_map(state: State, source: ImageSource, label: str | None) -> bytes:
@@ -23,7 +28,7 @@ def heat_map(state: State, source: ImageSource, label: str | None) -> bytes:
     (found,) = explanations(state, [source], label and state.knowledge.as_known([label])[0])
     if found.error:
         raise ImageError(str(found.error))
-    shown = _within(found.picture, SIDES["large"])
+    shown = _within(found.picture, _LARGE)
     heat = Image.fromarray(found.heat).resize(shown.size, Image.Resampling.BILINEAR)
     return _encoded(overlay(shown, np.asarray(heat)))
 

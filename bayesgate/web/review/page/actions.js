@@ -114,7 +114,7 @@ export async function lookAtServer() {
     const isNewer = state.overview.revision !== state.revision;
     if (isNewer && !state.sections.length && !state.busy) await openQueue();
   } catch (error) {
-    update({ outage: `No connection: ${error.message}` });
+    update({ outage: `Nothing can be saved now: ${error.message}` });
   }
 }
 

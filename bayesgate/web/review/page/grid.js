@@ -3,11 +3,8 @@
 import { showMore } from "./actions.js";
 import { byId, counted, element, number, percent, userText } from "./dom.js";
 import { QUEUES, isOpen, onUpdate, sectionOf, shownIds, shownIn, state, update } from "./state.js";
+import { thumbnail } from "./thumbnails.js";
 
-const SHAPES_SEEN = 6;
-const WIDEST = 1.6;
-
-const shapes = [];
 let drawn = null; // the sections that `frames` and `tiles` belong to
 let frames = [];
 let focused = null;
@@ -76,10 +73,8 @@ function paintSection(section, index) {
 }
 
 function newTile(id) {
-  const image = element("img", { src: `images/${id}`, alt: "", loading: "lazy", draggable: false });
-  image.onload = () => noteShape(image.naturalWidth / image.naturalHeight);
   const zoom = element("button", { className: "zoom", ariaLabel: "View large", tabIndex: -1 });
-  const tile = element("div", { className: "tile", role: "option" }, image, zoom);
+  const tile = element("div", { className: "tile", role: "option" }, thumbnail(id), zoom);
   tile.append(element("div", { className: "caption" }));
   tile.onclick = (event) => {
     if (event.target === zoom) update({ focus: id, viewing: true });
@@ -88,13 +83,6 @@ function newTile(id) {
   };
   tile.ondblclick = () => update({ focus: id, viewing: true });
   return tile;
-}
-
-// Cards are square, unless the first images are all wide.
-function noteShape(shape) {
-  if (shapes.push(shape) !== SHAPES_SEEN) return;
-  const narrowest = Math.min(...shapes, WIDEST);
-  byId("sections").style.setProperty("--shape", Math.max(narrowest, 1));
 }
 
 function paintTile(tile, card, section) {

@@ -6,7 +6,8 @@ import { move, noteOn, passed } from "./grid.js";
 import { onUpdate, sectionOf, shownIds, state, update } from "./state.js";
 
 const heat = byId("heat");
-let wanted = ""; // the heat map's address
+let asked = ""; // the address of the last heat map
+let isAsking = false;
 
 export const toggleHeat = () => update({ heat: !(state.viewing && state.heat), viewing: true });
 
@@ -55,17 +56,24 @@ function paintHeat({ id, answers }) {
   byId("show-heat").ariaPressed = String(state.heat);
   const query = new URLSearchParams({ label: answers[0]?.[0], revision: state.revision });
   const address = state.heat && hasRival ? `heat/${id}?${query}` : "";
-  if (address === wanted) return;
-  wanted = address;
-  heat.hidden = true;
-  const note = (text) => (byId("heat-note").textContent = text);
-  if (!address) return note("");
-  note("Working it out…");
-  heat.onload = () => {
-    if (address !== wanted) return;
-    heat.hidden = false;
-    note(`The marked parts speak for “${answers[0][0]}” rather than “${answers[1][0]}”.`);
+  if (address && address !== asked && !isAsking) askFor(address);
+  const isReady = Boolean(address) && address === asked && !isAsking;
+  heat.hidden = !isReady || !heat.naturalWidth;
+  byId("heat-note").textContent = address && heatNote(isReady, answers);
+}
+
+// One at a time, or leafing through the images would leave the server a long list to work off.
+function askFor(address) {
+  [asked, isAsking] = [address, true];
+  heat.onload = heat.onerror = () => {
+    isAsking = false;
+    update();
   };
-  heat.onerror = () => address === wanted && note("There is no heat map for this image.");
   heat.src = address;
+}
+
+function heatNote(isReady, [[answer], [rival]]) {
+  if (!isReady) return "Working it out…";
+  if (!heat.naturalWidth) return "There is no heat map for this image.";
+  return `The bright parts speak for “${answer}” rather than “${rival}”.`;
 }
