@@ -4,7 +4,6 @@ import secrets
 import sys
 import threading
 import webbrowser
-from pathlib import Path
 
 import click
 
@@ -40,11 +39,12 @@ def review(
     """Label images in the browser, and teach them to MODEL, which is created if absent."""
     log_instead_of_progress_bars()
     from bayesgate.data.entries import entry_at
+    from bayesgate.data.keywords import user_path
     from bayesgate.web import hosting
     from bayesgate.web.review.app import review_app
     from bayesgate.web.review.session import Session
 
-    if absent := [path for path in images if not (Path(path).exists() or entry_at(path))]:
+    if absent := [path for path in images if entry_at(user_path(path)) is None]:
         raise DataError(f"no such file or folder: {listed(absent)}")
     session = Session(model, images, pop_choices(flags), **flags)
     token = secrets.token_urlsafe(24)

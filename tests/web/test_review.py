@@ -188,7 +188,12 @@ def test_only_the_page_may_ask_and_only_for_the_given_images(review, pool, decis
     assert np.abs(np.asarray(shown, int) - np.asarray(given)).max() < 16
     assert "default-src 'self'" in client.get("").headers["Content-Security-Policy"]
 
-    for route in (f"images/{total}", "images/-1", f"heat/{total}", "page/..%2Fapp.py"):
+    for route in (
+        f"images/{total}",
+        "images/-1",
+        f"heat/{total}?label=a&rival=b",
+        "page/..%2Fapp.py",
+    ):
         assert client.get(route).status_code == 404
     assert client.decide([0, total], "a").status_code == 404
     for name in ("", " ", "a\0b", "a" * 101):
@@ -213,7 +218,7 @@ def test_the_command_refuses_what_it_cannot_review(model, pool, tmp_path):
     assert labels.read_text() == "path,label\na.png,cat\n"
     assert ".csv" in refusal(model, pool, "--decisions", next(pool.glob("*/*")))
     assert "inside the model" in refusal(model, pool, "--decisions", model / "a.csv")
-    assert "cannot write" in refusal(model, pool, "--decisions", labels / "a.csv")
+    assert "Not a directory" in refusal(model, pool, "--decisions", labels / "a.csv")
     assert "not a model" in refusal(pool, model)
     assert "no such file" in refusal(model, tmp_path / "absent")
     with Session(model, pool, {}).table.claimed():

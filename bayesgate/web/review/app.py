@@ -87,9 +87,9 @@ class _Review:
         draw = self._thumbnail if size == "small" else pictures.large
         return await _jpeg(lambda: draw(source, state.reading), self._decoders)
 
-    async def heat(self, id: int, label: str | None = None) -> Response:
+    async def heat(self, id: int, label: str, rival: str) -> Response:
         state, source = self._ranking([id]).state, self._session.collection.items[id].source
-        return await _jpeg(lambda: pictures.heat_map(state, source, label), self._explainer)
+        return await _jpeg(lambda: pictures.heat_map(state, source, label, rival), self._explainer)
 
     def _standing(self, ids: Iterable[int] = ()) -> Standing:
         return self._session.labelling.standing(self._ranking(ids))

@@ -32,7 +32,6 @@ class Survey:
     """What is known of the first items, whatever the model learns."""
 
     digests: list[str]
-    embedded: np.ndarray  # as the gate takes them
     fingerprints: np.ndarray
     copies: Copies
     pool: Pool
@@ -54,7 +53,7 @@ class Collection:
         self.id_of: dict[str, int] = {}  # by key
         self.unreadable: list[tuple[str, str]] = []  # the path, and the cause
         self._by_digest: dict[str, int] = {}
-        self._parts: list[list[np.ndarray]] = []
+        self._parts: list[tuple[np.ndarray, np.ndarray]] = []  # features and fingerprints
 
     def reading(self, state: State, cache: bool) -> Iterator[None]:
         """Reads all images, and yields after every few."""
@@ -67,16 +66,13 @@ class Collection:
 
     def survey(self, state: State) -> Survey:
         """Of the items so far. Call it between two steps of `reading`."""
-        embedded, plain, fingerprints = joined = [
-            *map(np.concatenate, zip(*self._parts, strict=True))
-        ]
-        self._parts = [joined]
+        embedded, fingerprints = map(np.concatenate, zip(*self._parts, strict=True))
+        self._parts = [(embedded, fingerprints)]
         digests = [item.digest for item in self.items]
         copies = Copies.among(
             digests, fingerprints, lambda id: self.items[id].source.open(state.reading)
         )
-        pool = Pool.of(plain, original=copies.original)
-        return Survey(digests, embedded, fingerprints, copies, pool)
+        return Survey(digests, fingerprints, copies, Pool.of(embedded, original=copies.original))
 
     def _add(self, loaded: LoadedImages, state: State) -> None:
         new = []
@@ -92,9 +88,9 @@ class Collection:
             self.items[self._by_digest[digest]].keys.append(key)
             self.id_of[key] = self._by_digest[digest]
         if new:
-            images, learner = loaded.subset(new), default_learner(state)
-            vectors = learner.embed(images), learner.embed_plain(images)
-            self._parts.append([*(v.astype("float32") for v in vectors), images.fingerprints()])
+            images = loaded.subset(new)
+            embedded = default_learner(state).embed(images).astype("float32")
+            self._parts.append((embedded, images.fingerprints()))
 
 
 def default_learner(state: State) -> BayesGate:

@@ -8,8 +8,7 @@ from PIL import Image
 from bayesgate.curation.overlays import overlay
 from bayesgate.data.reading import Reading
 from bayesgate.data.sources import ImageSource
-from bayesgate.errors import ImageError
-from bayesgate.model.explaining import explanations
+from bayesgate.model.explaining import Explainer
 from bayesgate.model.state import State
 
 _SMALL, _LARGE = 400, 2000  # pixels, at most
@@ -23,11 +22,8 @@ def large(source: ImageSource, reading: Reading) -> bytes:
     return _encoded(_within(source.open(reading), _LARGE))
 
 
-def heat_map(state: State, source: ImageSource, label: str | None) -> bytes:
-    """For `label`, or for the model's answer."""
-    (found,) = explanations(state, [source], label and state.knowledge.as_known([label])[0])
-    if found.error:
-        raise ImageError(str(found.error))
+def heat_map(state: State, source: ImageSource, label: str, rival: str) -> bytes:
+    found = Explainer(state, label)(source, *state.knowledge.as_known([rival]))
     shown = _within(found.picture, _LARGE)
     heat = Image.fromarray(found.heat).resize(shown.size, Image.Resampling.BILINEAR)
     return _encoded(overlay(shown, np.asarray(heat)))

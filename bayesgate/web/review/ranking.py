@@ -12,6 +12,7 @@ from bayesgate.curation.suspects import suspects
 from bayesgate.data.fingerprints import is_flat
 from bayesgate.learner import Scores
 from bayesgate.methods.default.predictor import GaussianPredictor
+from bayesgate.model.finding import class_sums
 from bayesgate.model.state import State
 from bayesgate.web.review.collection import Survey
 
@@ -36,7 +37,7 @@ class Ranking:
         self.classes = [str(label) for label in state.knowledge.classes]
         self.scores: Scores | None = None
         if self.classes:
-            self.scores = cast(GaussianPredictor, state.predictor).scores_of(survey.embedded)
+            self.scores = cast(GaussianPredictor, state.predictor).scores_of(self._pool.embedded)
         # From a fixed camera, every frame has the fingerprint of some learned one.
         resembling = state.ledger.resembles(survey.fingerprints) & ~survey.copies.has_lookalike
         self._teach_nothing = resembling | is_flat(survey.fingerprints)
@@ -73,7 +74,8 @@ class Ranking:
         return [Section(list(reasons), reasons)]
 
     def clusters(self, settled: np.ndarray) -> list[Section]:
-        found = discover(self._pool, self.scores, settled | self._teach_nothing)
+        known = settled | self._teach_nothing
+        found = discover(self._pool, self.scores, known, sums=class_sums(self.state))
         return [Section(rows.tolist()) for rows in found]
 
     def least_sure(self, label: str, settled: np.ndarray) -> list[Section]:

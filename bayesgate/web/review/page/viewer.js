@@ -54,12 +54,13 @@ function paintHeat({ id, answers }) {
   const hasRival = answers.length > 1;
   byId("why").hidden = !hasRival;
   byId("show-heat").ariaPressed = String(state.heat);
-  const query = new URLSearchParams({ label: answers[0]?.[0], revision: state.revision });
+  const [answer, rival] = answers.map(([name]) => name);
+  const query = new URLSearchParams({ label: answer, rival, revision: state.revision });
   const address = state.heat && hasRival ? `heat/${id}?${query}` : "";
   if (address && address !== asked && !isAsking) askFor(address);
   const isReady = Boolean(address) && address === asked && !isAsking;
   heat.hidden = !isReady || !heat.naturalWidth;
-  byId("heat-note").textContent = address && heatNote(isReady, answers);
+  byId("heat-note").textContent = address && heatNote(isReady, answer, rival);
 }
 
 // One at a time, or leafing through the images would leave the server a long list to work off.
@@ -72,7 +73,7 @@ function askFor(address) {
   heat.src = address;
 }
 
-function heatNote(isReady, [[answer], [rival]]) {
+function heatNote(isReady, answer, rival) {
   if (!isReady) return "Working it out…";
   if (!heat.naturalWidth) return "There is no heat map for this image.";
   return `The bright parts speak for “${answer}” rather than “${rival}”.`;
