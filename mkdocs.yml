@@ -36,6 +36,7 @@ nav:
       - Machine and data: results/index.md
       - The default method: results/default-method.md
       - Edits: results/editing.md
+      - Review and serve: results/web.md
       - Methods side by side: results/experiments.md
       - The thesis's methods: results/thesis.md
       - Layer sharing: results/layer-sharing.md

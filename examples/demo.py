@@ -8,10 +8,7 @@ The samples' true classes stand in for a person's answers.
 from pathlib import Path
 
 import click
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from PIL import Image
 from samples import TASKS, samples
 
 import bayesgate
@@ -36,20 +33,6 @@ def step(text: str) -> None:
 def show(table: pd.DataFrame) -> None:
     named = table.assign(path=[Path(path).name for path in table.path])
     click.echo(named.to_string(index=False, justify="left"))
-
-
-def draw(paths: list[str], maps: list[np.ndarray], titles: list[str], file: Path) -> None:
-    figure = Figure(figsize=(2.2 * len(paths), 4.6), layout="constrained")
-    columns = figure.subplots(2, len(paths), squeeze=False).T
-    for (above, below), path, heat, title in zip(columns, paths, maps, titles, strict=True):
-        with Image.open(path) as image:
-            above.imshow(image.convert("RGB"))
-            below.imshow(image.convert("RGB"))
-        below.imshow(heat, cmap="inferno", vmin=0, alpha=0.6)
-        above.set_title(title)
-        above.set_axis_off()
-        below.set_axis_off()
-    figure.savefig(file)
 
 
 @click.command()
@@ -88,9 +71,8 @@ def main(folder: Path) -> None:
 
     step("5. Explain: where does the model see each class?")
     surest = after.sort_values("confidence").groupby("label").tail(1)
-    paths = list(surest.index)
-    draw(paths, list(model.explain(paths)), list(surest.label), folder / "heat-maps.png")
-    click.echo(f"Wrote {folder / 'heat-maps.png'}.")
+    model.explain(list(surest.index), into=folder / "why")
+    click.echo(f"A heat map over one image of each class is in {folder / 'why'}.")
 
     model.save(folder / "model", overwrite=True)
     step("Go on in the browser, or over HTTP:")
