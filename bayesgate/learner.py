@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
@@ -75,6 +76,28 @@ class Predictor(ABC):
     @abstractmethod
     def scores(self, images: Images, task: Task | None = None) -> Scores:
         """Answer among all classes, or among those of `task` when the task is given."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `calibrate` has fitted to the user's images. At the defaults it changes nothing."""
+
+    sharpness: float = 1.0  # the power to which probabilities are raised
+    reach: float = 1.0  # by which novelty is divided
+
+    def probabilities(self, untuned: Tensor, xp: ModuleType = np) -> Tensor:
+        if self.sharpness == 1:
+            return untuned
+        weights = xp.power(untuned / xp.max(untuned, axis=-1, keepdims=True), self.sharpness)
+        return weights / xp.sum(weights, axis=-1, keepdims=True)
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A predictor whose confidence and novelty `calibrate` can fit."""
+
+    def tuned(self, tuning: Tuning) -> Predictor:
+        """The same predictor with this tuning in place of its own."""
 
 
 @runtime_checkable

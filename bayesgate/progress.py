@@ -12,3 +12,7 @@ def progress_bar(description: str, total: int | None, unit: str = "image") -> tq
     return tqdm(
         desc=description, total=total, unit=unit, leave=False, delay=pause, mininterval=pause / 2
     )
+
+
+def announce(sentence: str) -> None:
+    tqdm.write(sentence, file=sys.stderr)

@@ -58,7 +58,9 @@ class Backbone:
     def made_fast(self, smaller: bool = False) -> Backbone:
         """In 8 bits. `smaller` takes one patch off each side, unless members differ in patch."""
         if any(runner.family.kind != "transformer" for runner in self._runners):
-            raise OptionError(f"--fast needs a transformer as the backbone, not {self.name}")
+            raise OptionError(
+                f"--fast needs a transformer, as does --quality best, and not {self.name}"
+            )
         spec = self.spec.all_with(precision="int8")
         patch, *others = {runner.family.size_step(runner.spec) for runner in self._runners}
         if smaller and not others:

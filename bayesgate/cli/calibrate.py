@@ -16,9 +16,9 @@ from bayesgate.cli.output import print_json, say
 @cache_option
 @data_flags
 def calibrate(model: str, data: tuple[str, ...], style: str, **flags: Flag) -> None:
-    """Enable predict --coverage, from labelled DATA that MODEL has not learned.
+    """Fit confidence and unknown to labelled DATA, and enable predict --coverage.
 
-    Give images of every class. Those that were learned, and their copies, are left out.
+    Give images of every class. Those that MODEL has learned, and their copies, are left out.
     """
     from bayesgate.model.folders import change
 
@@ -26,9 +26,21 @@ def calibrate(model: str, data: tuple[str, ...], style: str, **flags: Flag) -> N
     if style == "json":
         return print_json(summary)
     say(f"Calibrated on {summary['images']} images. It holds until the model is changed.")
+    if (confidence := summary["confidence"]) and (unknown := summary["unknown"]):
+        say(
+            f"confidence: probabilities are raised to the power {confidence['factor']:.2f}, which "
+            f"takes their calibration error here from {confidence['before']:.3f} to "
+            f"{confidence['after']:.3f}."
+        )
+        say(
+            f"unknown: novelty is divided by {unknown['factor']:.2f}, which takes the share of "
+            f"these images flagged from {unknown['before']:.1%} to {unknown['after']:.1%}."
+        )
+    else:
+        say(f"confidence and unknown are not fitted: {summary['not_fitted']}.")
     each = summary["highest_coverage_each_class"]
     say(
-        f"They allow a --coverage of up to {_rounded_down(summary['highest_coverage'])}, and "
+        f"The images allow a --coverage of up to {_rounded_down(summary['highest_coverage'])}, and "
         + (f"{_rounded_down(each)} with --each-class." if each else "no --each-class.")
     )
     if summary["already_learned"] is None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast, get_args
 
 import click
 
 from bayesgate.distributed.devices import DEVICES
 from bayesgate.model.keywords import Choices
+from bayesgate.types import Quality
 
 F = TypeVar("F", bound=Callable[..., object])
 Flag: TypeAlias = Any  # click has checked it, and passes it by name
@@ -67,8 +68,11 @@ model_options = _together(
     click.option("--gate-backbone", metavar="B", help="Another backbone for the gate."),
     click.option("--image-size", type=int, metavar="N", help="Pixels. [default: the backbone's]"),
     click.option(
-        "--fast", is_flag=True, default=None, help="8 bits and slightly smaller images, on the CPU."
+        "--quality",
+        type=click.Choice(get_args(Quality)),
+        help="Speed against accuracy, for a new model. [default: balanced]",
     ),
+    click.option("--fast", is_flag=True, default=None, help="The same as --quality fast."),
     click.option("--seed", type=int, metavar="S", help="[default: 0]"),
     click.option(
         "--ledger/--no-ledger",

@@ -12,7 +12,7 @@ from bayesgate.cli.output import print_json, print_table, say
 from bayesgate.types import listed
 
 if TYPE_CHECKING:
-    from bayesgate.storage.info import ModelInfo
+    from bayesgate.storage.info import ModelInfo, RuleInfo
 
 
 @click.command()
@@ -41,6 +41,15 @@ def info(model: str, verify: bool, style: str) -> None:
         say(f"All {len(blobs)} files are sound.")
 
 
+def _rule(rule: RuleInfo | None) -> str:
+    if rule is None:
+        return ""
+    words = f", rule {rule['name']}"
+    if rule["mean_tokens"]:
+        words += f", mean tokens of blocks {listed(rule['mean_tokens'])}"
+    return words + (f", behind {rule['first_pass']}" if rule["first_pass"] else "")
+
+
 def _show(about: ModelInfo) -> None:
     features = about["features"]
     say(f"method    {about['method']}, seed {about['seed']}")
@@ -54,6 +63,7 @@ def _show(about: ModelInfo) -> None:
         say(f"reading   {', '.join(reading)}")
     if about["gate_backbone"]:
         say(f"gate      {about['gate_backbone']}")
+    say(f"quality   {about['quality']}{_rule(about['rule'])}")
     origin = f"revision {features['revision']}" if features["revision"] else "stored in the model"
     say(f"weights   sha256 {str(features['weights_digest'])[:16]}, {origin}")
     calibrated = ", calibrated for prediction sets" * about["calibrated"]

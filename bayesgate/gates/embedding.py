@@ -1,33 +1,51 @@
 """From a backbone's features to the vectors that are summed."""
 
-from collections.abc import Sequence
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, pairwise
 from types import ModuleType
 
 import numpy as np
 
-from bayesgate.errors import OptionError
+from bayesgate.errors import ModelError, OptionError
 from bayesgate.types import Tensor
-from bayesgate.vectors import unit_length
+from bayesgate.vectors import product, unit_length
 
 MAX_DIMENSIONS = 8192
+_MOST_FOLDED = 768
 
 
-def embed_pieces(features: Tensor, widths: Sequence[int], xp: ModuleType = np) -> Tensor:
-    """Each piece at unit length, side by side.
+@dataclass(frozen=True)
+class Layout:
+    """The pieces of a vector. Each has unit length, and the first is format 1's whole vector.
 
-    An image of many bands has several views, one after the other. A piece then holds its part of
-    each view.
+    The backbone's plain features come first, and then its mean tokens of `later` widths. `folded`
+    adds |x R| for the first piece x and fixed random signs R, in which class boundaries can bend.
     """
-    check_width(features.shape[-1])
-    views = features.shape[-1] // sum(widths)
-    starts = np.cumsum([0, *widths])[:-1].tolist()
-    parts = [
-        unit_length(features[:, (first := view * sum(widths) + start) : first + width], xp)
-        for start, width in zip(starts, widths, strict=True)
-        for view in range(views)
-    ]
-    joined = xp.concatenate(parts, axis=-1)
-    return joined if views == 1 else joined / views**0.5
+
+    later: tuple[int, ...] = ()
+    folded: bool = False
+
+    def embed(self, features: Tensor, xp: ModuleType = np) -> Tensor:
+        check_width(features.shape[-1])
+        plain = features.shape[-1] - sum(self.later)
+        edges = pairwise(accumulate((0, plain, *self.later)))
+        pieces = [unit_length(features[:, start:end], xp) for start, end in edges]
+        if self.folded:
+            signs = random_signs(b"bayesgate folded features", plain, _folded_width(plain))
+            pieces.append(unit_length(xp.abs(product(pieces[0], signs)), xp))
+        return xp.concatenate(pieces, axis=-1)
+
+    def widths(self, total: int) -> tuple[int, ...]:
+        """Those of the pieces of an embedded vector that is `total` wide."""
+        own = total - sum(self.later)
+        if not self.folded:
+            return own, *self.later
+        plain = max(2 * own // 3, own - _MOST_FOLDED)
+        if plain < 1 or plain + _folded_width(plain) != own:
+            raise ModelError("a task's statistics are damaged: they do not fit the backbone")
+        return plain, *self.later, own - plain
 
 
 def check_width(dimensions: int) -> None:
@@ -36,3 +54,14 @@ def check_width(dimensions: int) -> None:
             f"this backbone gives {dimensions} features, and the Bayesian gate takes at "
             f"most {MAX_DIMENSIONS}; choose another backbone or a smaller image size"
         )
+
+
+@cache
+def random_signs(name: bytes, rows: int, columns: int) -> np.ndarray:
+    """From a hash, not a library's generator: stored sums need the same signs for ever."""
+    bits = np.frombuffer(hashlib.shake_128(name).digest(-(-rows * columns // 8)), "uint8")
+    return 2.0 * np.unpackbits(bits, count=rows * columns).reshape(rows, columns) - 1
+
+
+def _folded_width(plain: int) -> int:
+    return min((plain + 1) // 2, _MOST_FOLDED)

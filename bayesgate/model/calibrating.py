@@ -1,4 +1,4 @@
-"""`calibrate`: what prediction sets need, from labelled images that the model has not learned."""
+"""`calibrate`: confidence, `unknown` and prediction sets, fitted to images never learned."""
 
 from collections import Counter
 from typing import TypedDict
@@ -8,9 +8,11 @@ import numpy as np
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.errors import DataError, warn
 from bayesgate.evaluation.conformal import absent, not_covered
+from bayesgate.learner import Tunable, Tuning
 from bayesgate.model.answering import joined_probabilities
 from bayesgate.model.examined import Examination
 from bayesgate.model.state import State
+from bayesgate.model.tuning import LEAST_IMAGES, Change, changes, fit_tuning
 from bayesgate.storage.knowledge import sorted_labels
 from bayesgate.types import Label, counted, listed
 
@@ -24,15 +26,18 @@ class CalibrationSummary(TypedDict):
     missing_classes: list[Label]
     highest_coverage: float
     highest_coverage_each_class: float
+    confidence: Change | None  # the power on the probabilities, and the calibration error
+    unknown: Change | None  # the divisor of novelty, and the share of images flagged
+    not_fitted: str | None  # why those two are None
 
 
 def calibrated(state: State, data: LabelledImages, cache: bool) -> tuple[State, CalibrationSummary]:
     knowledge = state.knowledge
+    state = State(state.snapshot.changed(calibration=None), state.learner)
     examination = Examination(state, data, cache)
-    answers = examination.answers()
     if knowledge.tasks and (foreign := sorted_labels(set(data.labels) - set(knowledge.classes))):
         raise DataError(f"cannot calibrate on classes never learned: {listed(foreign)}")
-    probabilities = joined_probabilities(state, answers)
+    probabilities = joined_probabilities(state, examination.answers())
     familiar = examination.familiar()
     learned = familiar.image if familiar else np.zeros(len(data), bool)
     # An image that is given twice is no second draw.
@@ -48,6 +53,12 @@ def calibrated(state: State, data: LabelledImages, cache: bool) -> tuple[State, 
     truth = [data.labels[row] for row in used]
     counts = Counter(truth)
     fewest = min(counts[label] for label in knowledge.classes)
+    columns, probabilities = knowledge.columns(truth), probabilities[used]
+    tuning, confidence, unknown = Tuning(), None, None
+    if (obstacle := _obstacle_to_tuning(state, truth)) is None:
+        novelty = np.concatenate(examination.novelty)[used]
+        tuning = fit_tuning(probabilities, columns, novelty)
+        confidence, unknown = changes(tuning, probabilities, columns, novelty)
     summary: CalibrationSummary = {
         "images": len(used),
         "already_learned": int(learned.sum()) if familiar else None,
@@ -55,6 +66,9 @@ def calibrated(state: State, data: LabelledImages, cache: bool) -> tuple[State, 
         "missing_classes": absent(knowledge.classes, truth),
         "highest_coverage": len(used) / (len(used) + 1),
         "highest_coverage_each_class": fewest / (fewest + 1),
+        "confidence": confidence,
+        "unknown": unknown,
+        "not_fitted": obstacle,
     }
     if learned.any():
         warn(f"left out {counted(int(learned.sum()), 'image')}: already learned, or copies of such")
@@ -65,5 +79,19 @@ def calibrated(state: State, data: LabelledImages, cache: bool) -> tuple[State, 
         )
     if summary["missing_classes"]:
         warn(not_covered(summary["missing_classes"]))
-    columns = knowledge.columns(truth)
-    return state.with_calibration(probabilities[used, columns], columns), summary
+    of_truth = tuning.probabilities(probabilities)[np.arange(len(used)), columns]
+    return state.with_calibration(of_truth, columns, tuning), summary
+
+
+def _obstacle_to_tuning(state: State, truth: list[Label]) -> str | None:
+    if not isinstance(state.predictor, Tunable):
+        return f"the method {state.settings.method} has nothing to fit"
+    if state.settings.rule is None:
+        return "a model with the rule of format 1 keeps its answers"
+    if len(truth) < LEAST_IMAGES:
+        return f"that needs {LEAST_IMAGES} images"
+    if unseen := [
+        task.name for task in state.knowledge.tasks if set(task.classes).isdisjoint(truth)
+    ]:
+        return f"that needs images of every task, and there are none of {listed(unseen)}"
+    return None

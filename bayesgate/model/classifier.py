@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from bayesgate.backbones.presets import DEFAULT_BACKBONE
 from bayesgate.data.keywords import DataKeywords, SourceKeywords
 from bayesgate.data.reading import Channels, Reading, Window
 from bayesgate.distributed.devices import use_devices
@@ -23,6 +22,7 @@ from bayesgate.model.design import new_model
 from bayesgate.model.examined import read_all
 from bayesgate.model.handle import Handle
 from bayesgate.model.learning import LearnHow, begin_task, learn_task
+from bayesgate.model.qualities import chosen_quality
 from bayesgate.model.renaming import known_class, rename_class, rename_task
 from bayesgate.model.rows import Prediction, as_table
 from bayesgate.model.state import State, feature_cache
@@ -38,6 +38,7 @@ from bayesgate.types import (
     Labels,
     OptionValues,
     PathLike,
+    Quality,
     listed,
 )
 
@@ -60,12 +61,13 @@ class Classifier:
     def __init__(
         self,
         method: str = DEFAULT_METHOD,
-        backbone: PathLike = DEFAULT_BACKBONE,
+        backbone: PathLike | None = None,
         seed: int = 0,
         *,
         image_size: int | None = None,
         gate_backbone: PathLike | None = None,
         options: OptionValues | None = None,
+        quality: Quality | None = None,
         fast: bool = False,
         ledger: bool = True,
         channels: Channels = None,
@@ -78,8 +80,8 @@ class Classifier:
             image_size=image_size,
             seed=seed,
             options=options or {},
-            fast=fast,
             reading=Reading.chosen(channels, window),
+            quality=chosen_quality(quality, fast),
         )
         self._handle = Handle(State(snapshot.changed(keeps_ledger=bool(ledger)), learner))
 

@@ -1,6 +1,7 @@
 """From a user's choices to a new model's settings, and from stored settings to a learner."""
 
 import numbers
+from collections.abc import Mapping
 from pathlib import Path
 
 from bayesgate.backbones.backbone import Backbone, open_backbone
@@ -8,37 +9,42 @@ from bayesgate.data.keywords import refuse_other_reading
 from bayesgate.data.reading import FORMAT_1, Reading
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.learner import Learner
+from bayesgate.methods.default.learner import BayesGate
 from bayesgate.methods.registry import DEFAULT_METHOD, learner_class
 from bayesgate.model.keywords import Choices
+from bayesgate.model.qualities import default_backbone, rule_for
+from bayesgate.options import Options
+from bayesgate.storage.blob import Blob
 from bayesgate.storage.manifest import Manifest
 from bayesgate.storage.settings import MAX_SEED, Settings
 from bayesgate.storage.snapshot import Snapshot
-from bayesgate.storage.spec import FeatureSpec
-from bayesgate.types import OptionValues, PathLike
+from bayesgate.types import OptionValues, PathLike, Quality
 
 
 def new_model(
     *,
     method: str,
-    backbone: PathLike,
+    backbone: PathLike | None,
     gate_backbone: PathLike | None,
     image_size: int | None,
     seed: int,
     options: OptionValues,
-    fast: bool,
     reading: Reading,
+    quality: Quality,
 ) -> tuple[Snapshot, Learner]:
     if not isinstance(seed, numbers.Integral) or not 0 <= seed <= MAX_SEED:
         raise OptionError(f"seed must be a whole number from 0 to {MAX_SEED}, got {seed!r}")
+    if quality == "best" and method != DEFAULT_METHOD:
+        raise OptionError(f"--quality best is for the method {DEFAULT_METHOD}, and not {method}")
     kind = learner_class(method)
     parsed = kind.options_type.parse(options)
     if gate_backbone is not None and not kind.takes_gate_backbone:
         raise OptionError(f"the method {method} takes no gate_backbone")
     if reading.channels == "all" and method != DEFAULT_METHOD:
         raise OptionError(f"the method {method} takes up to three channels, and not all")
-    experts = open_backbone(backbone, image_size)
+    experts = open_backbone(default_backbone(quality) if backbone is None else backbone, image_size)
     gate = experts if gate_backbone is None else open_backbone(gate_backbone, image_size)
-    if fast:
+    if quality != "balanced":
         experts, gate = (each.made_fast(image_size is None) for each in (experts, gate))
     settings = Settings(
         method=method,
@@ -47,9 +53,12 @@ def new_model(
         reading=reading,
         backbone=experts.spec,
         gate_backbone=None if gate == experts else gate.spec,
+        rule=rule_for(quality, gate, reading.channels == "all")
+        if method == DEFAULT_METHOD
+        else None,
     )
     weights = experts.stored | gate.stored
-    learner = kind(experts, gate, parsed, int(seed))
+    learner = _learner(kind, settings, parsed, weights)
     return Snapshot(Manifest(settings=settings), weights).with_shared(learner.begin()), learner
 
 
@@ -69,13 +78,18 @@ def stored_learner(snapshot: Snapshot, options: OptionValues) -> Learner:
                 f"the model was made with {name}={made_with[name]}, which cannot be "
                 f"changed to {options[name]}"
             )
+    return _learner(kind, settings, parsed, snapshot.blobs)
 
-    def backbone(spec: FeatureSpec) -> Backbone:
-        return Backbone(spec, snapshot.blobs)
 
-    experts = backbone(settings.backbone)
-    gate = backbone(settings.gate_backbone) if settings.gate_backbone else experts
-    return kind(experts, gate, parsed, settings.seed)
+def _learner(
+    kind: type[Learner], settings: Settings, options: Options, weights: Mapping[str, Blob]
+) -> Learner:
+    experts = Backbone(settings.backbone, weights)
+    gate = Backbone(settings.gate_backbone, weights) if settings.gate_backbone else experts
+    learner = kind(experts, gate, options, settings.seed)
+    if settings.rule and isinstance(learner, BayesGate):
+        learner.follow(settings.rule, weights)
+    return learner
 
 
 def refuse_contradictions(settings: Settings, learner: Learner, given: Choices) -> None:
@@ -89,10 +103,12 @@ def refuse_contradictions(settings: Settings, learner: Learner, given: Choices) 
             raise contradiction(name, stored, given.get(name))
     asked = Reading.chosen(given.get("channels"), given.get("window"))
     refuse_other_reading(settings.reading or FORMAT_1, asked)
-    if given.get("fast") and not settings.backbone.fast:
+    if given.get("fast") and settings.quality != "fast":
         raise ModelError("the model was made without --fast; leave it out, or make a new model")
+    if given.get("quality") not in (None, settings.quality):
+        raise contradiction("quality", settings.quality, given["quality"])
     _refuse_other_backbone("backbone", learner.backbone, given.get("backbone"))
-    _refuse_other_backbone("gate_backbone", learner.gate_backbone, given.get("gate_backbone"))
+    _refuse_other_backbone("gate_backbone", learner.gate_backbone.plain, given.get("gate_backbone"))
 
 
 def _refuse_other_backbone(role: str, stored: Backbone, name: PathLike | None) -> None:

@@ -45,10 +45,13 @@ class Examination:
         self._recorded = bool(state.ledger.entries)
         self._fingerprints: list[np.ndarray] = []
         self.digests: list[str | None] = []
+        self.novelty: list[np.ndarray] = []  # of the readable images, chunk by chunk
 
     def answers(self) -> Iterator[Answered]:
         for answered in answer(self._state, self._data.sources, self._cache, facts=self._recorded):
             self.digests += answered.images.digests()
+            if answered.scores and answered.scores.novelty is not None:
+                self.novelty.append(answered.scores.novelty)
             if self._recorded:
                 self._fingerprints.append(answered.images.fingerprints())
             yield answered

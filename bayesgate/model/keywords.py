@@ -4,17 +4,18 @@ from typing import TypedDict
 
 from bayesgate.data.keywords import DataKeywords, SourceKeywords
 from bayesgate.data.reading import Channels, Window
-from bayesgate.types import Devices, OptionValues, PathLike
+from bayesgate.types import Devices, OptionValues, PathLike, Quality
 
 
 class Choices(TypedDict, total=False):
     """Of `Classifier`: what is fixed when a model is made."""
 
     method: str
-    backbone: PathLike
+    backbone: PathLike | None
     gate_backbone: PathLike | None
     image_size: int | None
     fast: bool
+    quality: Quality | None
     seed: int
     channels: Channels
     window: Window

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from bayesgate.data.labels import check_class_count, warn_of_look_alikes
 from bayesgate.errors import ModelError, warn
 from bayesgate.model.readings import with_one_reading
+from bayesgate.model.reducing import as_format_1
 from bayesgate.model.state import State
 from bayesgate.model.versions import Version, latest, own_name
 from bayesgate.storage.damage import refuse_damage
@@ -16,6 +17,8 @@ from bayesgate.types import counted
 def merge_states(states: Sequence[State], origins: Sequence[str], preferred: int | None) -> State:
     """`origins` name the states in messages. In a conflict, the state at `preferred` wins."""
     states = with_one_reading(states)
+    if old := [state.settings for state in states if state.settings.rule is None]:
+        states = [as_format_1(state, old[0]) or state for state in states]
     _require_alike(states)
     manifests = [state.snapshot.manifest for state in states]
     forgotten = {identity for manifest in manifests for identity in manifest.forgotten}

@@ -17,7 +17,7 @@ from bayesgate.errors import ModelError
 from bayesgate.evaluation.conformal import ConformalScores, as_arrays
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import Images, with_usual_bands
-from bayesgate.learner import Learned, Learner, Predictor
+from bayesgate.learner import Learned, Learner, Predictor, Tunable, Tuning
 from bayesgate.model.design import stored_learner
 from bayesgate.model.intake import Intake
 from bayesgate.storage.blob import Blob
@@ -113,8 +113,15 @@ class State:
         with self._lock:
             if self._predictor is None:
                 refuse_damage(self.damage)
-                self._predictor = self.learner.predictor(self.knowledge)
+                predictor = self.learner.predictor(self.knowledge)
+                if isinstance(predictor, Tunable):
+                    predictor = predictor.tuned(self._tuning())
+                self._predictor = predictor
             return self._predictor
+
+    def _tuning(self) -> Tuning:
+        calibration = self.snapshot.manifest.calibration
+        return Tuning(calibration.sharpness, calibration.reach) if calibration else Tuning()
 
     def with_task(self, intake: Intake, learned: Learned) -> State:
         lesson, data, manifest = intake.lesson, intake.inspected, self.snapshot.manifest
@@ -180,9 +187,13 @@ class State:
         snapshot = self.snapshot.changed(settings=self.settings.model_copy(update=exact))
         return State.restore(snapshot, self.learner.options.model_dump(mode="json"))
 
-    def with_calibration(self, true_class_probabilities: np.ndarray, columns: np.ndarray) -> State:
+    def with_calibration(
+        self, true_class_probabilities: np.ndarray, columns: np.ndarray, tuning: Tuning
+    ) -> State:
         blob = Blob.of_arrays(as_arrays(true_class_probabilities, columns))
-        record = Calibration(tasks_digest=self.snapshot.manifest.tasks_digest(), file=blob.digest)
+        record = Calibration(
+            tasks_digest=self.snapshot.manifest.tasks_digest(), file=blob.digest, **vars(tuning)
+        )
         return State(self.snapshot.changed([blob], calibration=record), self.learner)
 
     @property

@@ -9,7 +9,8 @@ from bayesgate.data.reading import FORMAT_1
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.damage import Damage, find_damage
 from bayesgate.storage.manifest import Manifest, TaskRecord
-from bayesgate.types import Label
+from bayesgate.storage.settings import Rule
+from bayesgate.types import Label, Quality
 
 
 class TaskInfo(TypedDict):
@@ -26,6 +27,12 @@ class TaskInfo(TypedDict):
     ledger: bool
 
 
+class RuleInfo(TypedDict):
+    name: str
+    mean_tokens: list[int]
+    first_pass: str | None
+
+
 class ModelInfo(TypedDict):
     format_version: int
     method: str
@@ -33,6 +40,8 @@ class ModelInfo(TypedDict):
     image_size: int
     gate_backbone: str | None
     fast: bool
+    quality: Quality
+    rule: RuleInfo | None  # None for a model of format 1, and for the other methods
     seed: int
     channels: list[int] | str | None
     window: list[float] | str | None
@@ -54,7 +63,9 @@ def describe(manifest: Manifest, files: Mapping[str, Blob], verify: bool = False
         "backbone": settings.backbone.name,
         "image_size": settings.backbone.image_size,
         "gate_backbone": settings.gate_backbone.name if settings.gate_backbone else None,
-        "fast": settings.backbone.fast,
+        "fast": settings.quality == "fast",
+        "quality": settings.quality,
+        "rule": _rule(settings.rule) if settings.rule else None,
         "seed": settings.seed,
         "channels": reading["channels"],
         "window": reading["window"],
@@ -68,6 +79,15 @@ def describe(manifest: Manifest, files: Mapping[str, Blob], verify: bool = False
     if verify:
         about["damaged"] = find_damage(manifest, files)
     return about
+
+
+def _rule(rule: Rule) -> RuleInfo:
+    first = rule.first_pass.backbone if rule.first_pass else None
+    return {
+        "name": rule.name,
+        "mean_tokens": list(rule.mean_tokens),
+        "first_pass": f"{first.name} at {first.image_size} px" if first else None,
+    }
 
 
 def _task(task: TaskRecord) -> TaskInfo:

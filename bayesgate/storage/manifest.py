@@ -62,10 +62,12 @@ class _Format1(pydantic.BaseModel):
 
 
 class Calibration(Record):
-    """Conformal scores, which hold only for the tasks that they were measured on."""
+    """Conformal scores and a `Tuning`, which hold only for the tasks they were measured on."""
 
     tasks_digest: Digest
     file: Digest
+    sharpness: float = Field(1.0, gt=0, allow_inf_nan=False)
+    reach: float = Field(1.0, gt=0, allow_inf_nan=False)
 
 
 class Manifest(Record):
@@ -120,7 +122,9 @@ class Manifest(Record):
 
     def digests(self) -> set[str]:
         """Every file of the model."""
-        specs = [self.settings.backbone, self.settings.gate_backbone]
+        settings = self.settings
+        first_pass = settings.rule.first_pass if settings.rule else None
+        specs = [settings.backbone, settings.gate_backbone, first_pass and first_pass.backbone]
         return {
             *(digest for spec in specs if spec for digest in spec.stored_weights()),
             *self.shared.values(),

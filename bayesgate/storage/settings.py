@@ -1,12 +1,45 @@
 """What is fixed when a model is made."""
 
-from pydantic import Field, JsonValue
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, PositiveInt, model_validator
 
 from bayesgate.data.reading import FORMAT_1, Reading
 from bayesgate.storage.record import Record
 from bayesgate.storage.spec import FeatureSpec
+from bayesgate.types import Quality
 
 MAX_SEED = 2**31 - 1
+
+
+class FirstPass(Record):
+    """A cheap backbone that answers where it is sure. Within a band, its share grows linearly."""
+
+    backbone: FeatureSpec
+    confidence: tuple[float, float]  # it has no share under the first, and all from the second
+    novelty: tuple[float, float]  # it has all under the first, and no share from the second
+
+    @model_validator(mode="after")
+    def _rising(self) -> Self:
+        if not all(0 <= low < high <= 1 for low, high in (self.confidence, self.novelty)):
+            raise ValueError("each band must rise, from 0 at least to 1 at most")
+        return self
+
+
+class Rule(Record):
+    """How the default method decides. The name stands for its formulas and constants."""
+
+    name: Literal["discriminant-1"]
+    quality: Quality
+    mean_tokens: tuple[PositiveInt, ...]  # the blocks whose mean tokens the gate also sees
+    first_pass: FirstPass | None
+
+    def identity(self) -> str:
+        """Equal for equal rules, wherever their weights came from."""
+        words = f"{self.name} with mean tokens {list(self.mean_tokens)}"
+        if first := self.first_pass:
+            words += f" behind #{first.backbone.key()[:12]} at {first.confidence}, {first.novelty}"
+        return words
 
 
 class Settings(Record):
@@ -16,6 +49,13 @@ class Settings(Record):
     backbone: FeatureSpec
     gate_backbone: FeatureSpec | None
     reading: Reading | None = None  # None is that of format 1
+    rule: Rule | None = None  # None is that of format 1, and of the other methods
+
+    @property
+    def quality(self) -> Quality:
+        if self.rule:
+            return self.rule.quality
+        return "fast" if self.backbone.fast else "balanced"
 
     def difference(self, other: "Settings") -> str | None:
         """The first setting in which two models differ, in words."""
@@ -31,12 +71,13 @@ class Settings(Record):
 
         return {
             "method": self.method,
+            "quality": self.quality,
             "image size": self.backbone.image_size,
-            "fast": self.backbone.fast,
             "backbone": identity(self.backbone),
             "gate backbone": identity(self.gate_backbone),
             "seed": self.seed,
             **(self.reading or FORMAT_1).flags(),
             "rule of reading": (self.reading or FORMAT_1).rule,
+            "rule": self.rule.identity() if self.rule else "that of format 1",
             **{f"option {name}": value for name, value in self.options.items()},
         }

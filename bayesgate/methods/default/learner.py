@@ -1,13 +1,14 @@
 """The default method: the Bayesian gate's own class posterior, or a branch where asked for."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from pydantic import Field
 
+from bayesgate.backbones.backbone import Backbone
 from bayesgate.data.splits import holdout
 from bayesgate.errors import warn
 from bayesgate.experts.options import ExpertOptions
@@ -16,9 +17,13 @@ from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.gate import Gate
 from bayesgate.gates.gaussian_tasks import SUMS, in_steps, stored_total
 from bayesgate.learner import Learned, Learner, Lesson
+from bayesgate.methods.default.cascade import Cascade
+from bayesgate.methods.default.forecast import forecast
 from bayesgate.methods.default.predictor import GaussianPredictor
-from bayesgate.methods.default.stage import Stage, Sums
+from bayesgate.methods.default.stage import FIRST_PASS_SUMS, Stage, Sums
+from bayesgate.storage.blob import Blob
 from bayesgate.storage.knowledge import Knowledge, Task
+from bayesgate.storage.settings import Rule
 from bayesgate.types import Label, listed
 
 SMALL_CLASS = 5
@@ -38,6 +43,8 @@ class BayesGate(Learner[GaussianOptions]):
     takes_shared_layers = True
     takes_gate_backbone = True
 
+    rule: Rule | None = None
+    first: Stage | None = None
     # The sums of the tasks last seen, so that the 200th task does not read the other 199 again.
     _summed: tuple[tuple[tuple[str, tuple[Label, ...]], ...], Sums] = ((), {})
 
@@ -54,48 +61,73 @@ class BayesGate(Learner[GaussianOptions]):
         self.backbone.check_cut(cut)
         return self._with_branch(lesson, self._learn_sums(lesson, knowledge))
 
+    def follow(self, rule: Rule, weights: Mapping[str, Blob]) -> None:
+        """Called once, on a new learner. Without it, the learner has the rule of format 1."""
+        self.rule = rule
+        self.gate_backbone = self.gate_backbone.with_mean_tokens(rule.mean_tokens)
+        if rule.first_pass:
+            cheap = Backbone(rule.first_pass.backbone, weights)
+            self.first = Stage(cheap, FIRST_PASS_SUMS, discriminant=True)
+
+    @property
+    def last(self) -> Stage:
+        """The pass of the gate's backbone, which is the only one unless there is a cascade."""
+        return Stage(self.gate_backbone, SUMS, bool(self.rule), self.options.random_features)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return (self.first, self.last) if self.first else (self.last,)
+
     def predictor(self, knowledge: Knowledge) -> GaussianPredictor:
-        gate = self._last.gate(self._stored(knowledge.tasks))
-        return GaussianPredictor(self._last, gate, knowledge, self.backbone, self.options)
+        sums, cascade = self._stored(knowledge.tasks), None
+        if self.first and self.rule and self.rule.first_pass:
+            cascade = Cascade(self.first, self.first.gate(sums), self.rule.first_pass)
+        gate = self.last.gate(sums)
+        return GaussianPredictor(self.last, gate, cascade, knowledge, self.backbone, self.options)
 
     def embed(self, images: Images) -> np.ndarray:
         """The vectors that the gate decides on, (images, dimensions)."""
         return self.embed_features(images.features(self.gate_backbone))
 
     def embed_features(self, features: np.ndarray) -> np.ndarray:
-        return self._last.embed(features)
+        return self.last.embed(features)
 
     def embed_plain(self, images: Images) -> np.ndarray:
         """The last layer's features alone, at unit length: those to judge similarity by."""
-        return self.embed(images)
+        embedded = self.embed(images)
+        return embedded[:, : self.last.layout.widths(embedded.shape[1])[0]]
 
     def gate_of(self, sums: ClassSums) -> Gate:
         """The gate that a model would have with these sums of `embed`'s vectors."""
-        return self._last.gate({SUMS: sums})
+        return self.last.gate({SUMS: sums})
 
     def sums_of(self, images: Images, classes: Sequence[Label], targets: np.ndarray) -> Sums:
         """What a task of these images stores, by file. `targets` are positions in `classes`."""
-        return _sum_up(self._last, images, classes, targets)
-
-    @cached_property
-    def _last(self) -> Stage:
-        return Stage(self.gate_backbone, SUMS, self.options.random_features)
+        forecast(images, [stage.backbone for stage in self.stages])
+        parts = (_sum_up(stage, images, classes, targets) for stage in self.stages)
+        return {file: sums for part in parts for file, sums in part.items()}
 
     def _learn_sums(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
         """Held-out images are scored by a gate that lacks them, and then learned like the rest."""
         share = min(self.options.validation, _MOST_HELD_OUT / len(lesson.images))
         kept, held = holdout(lesson.targets, share, self.seed, lesson.groups)
-        sums = _sum_up(self._last, lesson.images.subset(kept), lesson.classes, lesson.targets[kept])
-        if not len(held):
-            return Learned(files={file: total.arrays() for file, total in sums.items()})
-        embedded, targets = self.embed(lesson.images.subset(held)), lesson.targets[held]
-        gate = self._last.gate(_added(self._stored(knowledge.tasks), sums))
-        answers = [gate.classes[column] for column in gate.distances(embedded).argmin(axis=1)]
-        pairs = Counter(zip((lesson.classes[target] for target in targets), answers, strict=True))
-        sums = _added(sums, self._last.sums(lesson.classes, targets, embedded))
+        last, images, targets = self.last, lesson.images, lesson.targets
+        forecast(images, [stage.backbone for stage in self.stages])
+        sums = _sum_up(last, images.subset(kept), lesson.classes, targets[kept])
+        pairs: Counter[tuple[Label, Label]] = Counter()
+        if len(held):
+            embedded = self.embed(images.subset(held))
+            older = self._stored(knowledge.tasks)
+            gate = last.gate(_added({file: older[file] for file in sums if older}, sums))
+            answers = [gate.classes[column] for column in gate.distances(embedded).argmin(axis=1)]
+            pairs.update(zip((lesson.classes[row] for row in targets[held]), answers, strict=True))
+            sums = _added(sums, last.sums(lesson.classes, targets[held], embedded))
+        if self.first:
+            sums |= _sum_up(self.first, images, lesson.classes, targets)
+        right = sum(pairs[label, label] for label in lesson.classes)
         return Learned(
             files={file: total.arrays() for file, total in sums.items()},
-            held_out_accuracy=sum(pairs[label, label] for label in lesson.classes) / len(held),
+            held_out_accuracy=right / len(held) if len(held) else None,
             collisions=sorted(_collisions(pairs, knowledge), key=lambda c: -c[2]),
         )
 
@@ -120,7 +152,7 @@ class BayesGate(Learner[GaussianOptions]):
         if keys[: len(known)] != known:
             known, total = (), {}
         if unread := tasks[len(known) :]:
-            files = self._last.files
+            files = [file for stage in self.stages for file in stage.files]
             total = _added(total, {f: stored_total(unread, f) for f in files})
         self._summed = keys, total
         return total

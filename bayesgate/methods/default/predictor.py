@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from bayesgate.backbones.backbone import Backbone
 from bayesgate.experts.options import ExpertOptions
 from bayesgate.features.images import Images
 from bayesgate.gates.gate import SAMPLES, Gate, Verdict
-from bayesgate.learner import Answering, Predictor, Scores
+from bayesgate.learner import Answering, Predictor, Scores, Tuning
+from bayesgate.methods.default.cascade import Cascade
 from bayesgate.methods.default.stage import Stage
 from bayesgate.runtime import start_keras
 from bayesgate.storage.knowledge import Knowledge, Task
@@ -28,6 +30,7 @@ class GaussianPredictor(Predictor):
         self,
         stage: Stage,
         gate: Gate,
+        cascade: Cascade | None,
         knowledge: Knowledge,
         backbone: Backbone,
         options: ExpertOptions,
@@ -35,7 +38,8 @@ class GaussianPredictor(Predictor):
         self._stage, self._gate, self._knowledge = stage, gate, knowledge
         self._step = max(1, _VALUES_A_STEP // (SAMPLES * len(knowledge.classes)))
         self._branches: TunedExperts | None = None
-        self.features = (stage.backbone,)
+        self._cascade, self.tuning = cascade, Tuning()
+        self.features = (cascade.stage.backbone if cascade else stage.backbone,)
         if any("shared_layers" in task.details for task in knowledge.tasks):
             start_keras()
             from bayesgate.methods.default.tuned_experts import TunedExperts
@@ -45,7 +49,12 @@ class GaussianPredictor(Predictor):
             self.features = () if stage.backbone == backbone else self.features
 
     def scores(self, images: Images, task: Task | None = None) -> Scores:
-        return _joined(self._verdict(chunk, task).scores() for chunk in images.chunks(self._step))
+        return self._scores(self._verdict(chunk, task) for chunk in images.chunks(self._step))
+
+    def tuned(self, tuning: Tuning) -> GaussianPredictor:
+        other = copy.copy(self)
+        other.tuning = tuning
+        return other
 
     def embed(self, images: Images) -> np.ndarray:
         return self.embed_features(images.features(self._stage.backbone))
@@ -57,7 +66,7 @@ class GaussianPredictor(Predictor):
         """The gate's own answers for what `embed` gave, without a first pass or a branch."""
         among, step = self._among(task), self._step
         chunks = (embedded[start : start + step] for start in range(0, len(embedded) or 1, step))
-        return _joined(self._gate.verdict(chunk, among).scores() for chunk in chunks)
+        return self._scores(self._gate.verdict(chunk, among) for chunk in chunks)
 
     def logits_of(self, features: np.ndarray) -> np.ndarray:
         """The gate's log-probabilities up to a constant, from the backbone's raw features."""
@@ -67,28 +76,40 @@ class GaussianPredictor(Predictor):
         """From resized pixels in 0..255 to `probabilities` and `novelty`, in keras.ops."""
         from keras import ops
 
-        network = self._stage.backbone.network.model
+        stage, cascade = self._stage, self._cascade
         refine = self._branches.symbolic() if self._branches else None
 
         def answer(pixels: Tensor) -> dict[str, Tensor]:
-            distances, novelty = self._gate.measure(self._stage.embed(network(pixels), ops), ops)
+            embedded = stage.embed(stage.backbone.symbolic(pixels), ops)
+            distances, novelty = self._gate.measure(embedded, ops)
             probabilities = self._gate.probabilities(distances, ops)
+            if cascade:
+                probabilities, novelty = cascade.symbolic(pixels, probabilities, novelty, ops)
+            if refine:
+                probabilities = refine(probabilities, pixels)
             return {
-                "probabilities": refine(probabilities, pixels) if refine else probabilities,
-                "novelty": novelty,
+                "probabilities": self.tuning.probabilities(probabilities, ops),
+                "novelty": novelty / self.tuning.reach,
             }
 
         return answer
 
     def _verdict(self, images: Images, task: Task | None) -> Verdict:
+        among = self._among(task)
+
+        def own(images: Images) -> Verdict:
+            return self._gate.verdict(self.embed(images), among)
+
+        if self._cascade:  # which is in 8 bits, and so has no branch
+            return self._cascade.verdict(images, among, own)
         if self._branches is None:
-            return self._gate.verdict(self.embed(images), self._among(task))
+            return own(images)
         activations = self._branches.pool.activations(images)
         if self.features:
             embedded = self.embed(images)
         else:  # the trunk's one pass has given the gate's features too
             embedded = self.embed_features(activations[self._stage.backbone.depth][0])
-        probabilities, samples, novelty = self._gate.verdict(embedded, self._among(task))
+        probabilities, samples, novelty = self._gate.verdict(embedded, among)
         refine = self._branches.consult(activations, probabilities, task)
         return Verdict(refine(probabilities), refine(samples), novelty)
 
@@ -99,7 +120,10 @@ class GaussianPredictor(Predictor):
         among[self._knowledge.columns(task.classes)] = True
         return among
 
-
-def _joined(parts: Iterable[Scores]) -> Scores:
-    figures = zip(*(vars(part).values() for part in parts), strict=True)
-    return Scores(*map(np.concatenate, figures))
+    def _scores(self, verdicts: Iterable[Verdict]) -> Scores:
+        sharpened, reach = self.tuning.probabilities, self.tuning.reach
+        parts = [
+            Verdict(sharpened(probabilities), sharpened(samples), novelty / reach).scores()
+            for probabilities, samples, novelty in verdicts
+        ]
+        return Scores(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))

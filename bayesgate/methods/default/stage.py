@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import TypeAlias
 
@@ -10,7 +11,8 @@ import numpy as np
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import constants_for
-from bayesgate.gates.embedding import embed_pieces
+from bayesgate.gates.discriminant import DiscriminantGate
+from bayesgate.gates.embedding import Layout
 from bayesgate.gates.gate import Gate
 from bayesgate.gates.gaussian import GaussianGate
 from bayesgate.gates.gaussian_tasks import SUMS
@@ -19,28 +21,45 @@ from bayesgate.types import Label, Tensor
 
 Sums: TypeAlias = dict[str, ClassSums]  # by the name of their file
 
+FIRST_PASS_SUMS = "first-pass-sums"
+
 
 @dataclass(frozen=True)
 class Stage:
+    """Without `discriminant` it has the features and the rule of format 1."""
+
     backbone: Backbone
     file: str = SUMS
+    discriminant: bool = False
     random_features: bool = False
 
     @property
     def files(self) -> tuple[str, ...]:
         return (self.file, WIDE_SUMS) if self.random_features else (self.file,)
 
+    @cached_property
+    def layout(self) -> Layout:
+        later = len(self.backbone.spec.mean_tokens)
+        return Layout(self.backbone.parts[-later:] if later else (), folded=self.discriminant)
+
     def embed(self, features: Tensor, xp: ModuleType = np) -> Tensor:
-        exact = features.astype("float64") if xp is np else features
-        return embed_pieces(exact, [features.shape[-1]], xp)
+        return self.layout.embed(features.astype("float64") if xp is np else features, xp)
 
     def sums(self, classes: Sequence[Label], targets: np.ndarray, embedded: np.ndarray) -> Sums:
         sums = {self.file: ClassSums.of(classes, targets, embedded)}
         if self.random_features:
-            sums[WIDE_SUMS] = ClassSums.of(classes, targets, widen(embedded))
+            plain = embedded[:, : self.layout.widths(embedded.shape[1])[0]]
+            sums[WIDE_SUMS] = ClassSums.of(classes, targets, widen(plain))
         return sums
 
     def gate(self, sums: Sums) -> Gate:
-        constants = constants_for(self.backbone.spec)
-        plain = GaussianGate(sums[self.file], constants)
-        return WideGate(sums[WIDE_SUMS], constants, plain) if WIDE_SUMS in sums else plain
+        constants, own = constants_for(self.backbone.spec), sums[self.file]
+        widths = self.layout.widths(len(own.scatter))
+        gate: Gate
+        if self.discriminant:
+            gate = DiscriminantGate(own, widths, constants.spread)
+        else:
+            gate = GaussianGate(own, constants)
+        if self.random_features and WIDE_SUMS in sums:
+            return WideGate(sums[WIDE_SUMS], constants, gate, widths[0])
+        return gate

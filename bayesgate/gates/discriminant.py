@@ -1,0 +1,182 @@
+"""The rule of new models: a linear discriminant whose sharpness and reach follow from the sums.
+
+docs/guides/default-method.md derives the formulas. Stored models name this rule, so other
+formulas or constants need another name.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+
+import numpy as np
+from scipy import linalg
+
+from bayesgate.errors import ModelError
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.gates.gate import Gate, normal_draws, softmax
+from bayesgate.gates.spreads import Spreads
+from bayesgate.types import Tensor
+from bayesgate.vectors import TINY, product, squared_distances
+
+_PRIOR_IMAGES = 400  # twice that for the pieces after the plain one
+_VARIANCE_PRIOR_IMAGES = 10
+_LEAST_VARIANCE_SHARE = 0.02  # of its piece's mean, for a feature that is nearly always zero
+_RARE_CLASS_CORRECTION = 0.75
+_CLASSES_FOR_HALF_EVENING = 20
+_GAP_FLOOR = 30  # so that two names for one class do not sharpen all the others
+_WIDE_SPREAD = 0.55  # from here on, the unit sphere bounds the distances
+_EUCLIDEAN_SHARE = 2 / 3
+_DOUBT_WEIGHT = 0.35
+_CLASSES_A_STEP = 512
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The constants that `benchmark constants` fits."""
+
+    sharpness: float = 0.185
+    gap_power: float = 0.72
+    class_power: float = 0.2
+    reach: float = 1.86
+
+
+FITTED = Fitted()
+
+
+class DiscriminantGate(Gate):
+    """`widths` are those of the vectors' pieces, of which the first has the plain features."""
+
+    def __init__(self, sums: ClassSums, widths: Sequence[int], typical_spread: float) -> None:
+        self.classes = sums.classes
+        self._counts = counts = sums.counts
+        self._plain = plain = widths[0]
+        means = sums.sums / counts[:, None]
+        self._spreads = spreads = Spreads.of(counts, means[:, :plain], typical_spread)
+        freedom = spreads.weights @ (counts - 1)
+
+        strengths = np.repeat([_PRIOR_IMAGES] + [2 * _PRIOR_IMAGES] * (len(widths) - 1), widths)
+        prior = strengths * _variances(np.diag(sums.scatter), widths, spreads)
+        whitening = _whitening(sums.scatter, prior)
+        # A leading block of the whitening is the whitening of the leading features alone.
+        self._plain_whitening = whitening[:plain, :plain].copy()
+        self._noise = _new_image_distance(whitening, prior, strengths, freedom)
+        plain_noise = _new_image_distance(
+            self._plain_whitening, prior[:plain], strengths[:plain], freedom
+        )
+
+        # Distances between long vectors would lose too many digits in an export's float32.
+        self._middle = spreads.average(means)
+        self._centres = (means - self._middle) @ whitening
+        stretch, squares = self._evened_out()
+        self._weights = spreads.images * (whitening @ self._centres.T) * stretch
+        self._offsets = spreads.images * stretch**2 * squares / 2
+
+        self._plain_means = means[:, :plain]
+        self._plain_centres = self._centres[:, :plain].copy()
+        bounded = (1 + (spreads.pooled / _WIDE_SPREAD) ** 4) ** -0.25
+        self._usual = bounded * np.sqrt(spreads.own * spreads.pooled) * (1 + 1 / counts)
+        self._usual_whitened = plain_noise * (1 + 1 / counts)
+
+    def distances(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
+        """Half the squared Mahalanobis distances, less a term that all classes share."""
+        return self._offsets - product(embedded - self._middle, self._weights)
+
+    def logits(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
+        return -self.sharpness * distances
+
+    def measure(self, embedded: Tensor, xp: ModuleType = np) -> tuple[Tensor, Tensor]:
+        """Novelty's factors find images that are far from every class, that differ in ways in
+        which no class varies, and that lie between classes."""
+        distances, plain = self.distances(embedded, xp), embedded[:, : self._plain]
+        far = xp.min(squared_distances(plain, self._plain_means, xp) / self._usual, axis=-1)
+        whitened = product(plain - self._middle[: self._plain], self._plain_whitening)
+        odd = squared_distances(whitened, self._plain_centres, xp) / self._usual_whitened
+        doubt = 1 - xp.sum(xp.square(softmax(self.logits(distances), xp)), axis=-1)
+        logarithm = (
+            _EUCLIDEAN_SHARE * xp.log(far)
+            + (1 - _EUCLIDEAN_SHARE) * xp.log(xp.min(odd, axis=-1))
+            + _DOUBT_WEIGHT * doubt
+        )
+        return distances, xp.exp(logarithm) / FITTED.reach
+
+    def sampled_probabilities(self, distances: np.ndarray) -> np.ndarray:
+        """A drawn mean shifts its class's logit by much the same for every image."""
+        weights = self.probabilities(distances) * self._shifts[:, None]
+        weights /= weights.sum(axis=-1, keepdims=True)
+        return weights
+
+    @cached_property
+    def sharpness(self) -> float:
+        """Real classes are no Gaussians: the wider their gaps, the more the gaps overstate."""
+        gap, classes = self.crowding
+        return float(FITTED.sharpness * gap**-FITTED.gap_power * classes**-FITTED.class_power)
+
+    @cached_property
+    def crowding(self) -> tuple[float, float]:
+        """The gap between the classes that get confused, in 100s, and the classes, in 10s."""
+        gaps = []
+        for first in range(0, len(self._centres), _CLASSES_A_STEP):
+            block = squared_distances(self._centres[first : first + _CLASSES_A_STEP], self._centres)
+            np.fill_diagonal(block[:, first:], np.inf)
+            gaps.append(block.min(axis=1))
+        spreads = self._spreads
+        nearest = spreads.images * np.concatenate(gaps) + _GAP_FLOOR
+        gap = spreads.average(nearest**-2) ** -0.5 if len(nearest) > 1 else _GAP_FLOOR
+        return float(gap) / 100, max(float(spreads.weights.sum()), 2) / 10
+
+    def _evened_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The factors that move the centres towards one length, and their squared lengths.
+
+        A hard image lies nearer the middle than its class does, so that the classes near the middle
+        would collect such images. A rare class's centre is lengthened by its noise, and without the
+        correction that class would seldom be the answer.
+        """
+        spreads, squares = self._spreads, (self._centres**2).sum(axis=1)
+        rarity = 1 / self._counts - spreads.average(1 / self._counts)
+        excess = _RARE_CLASS_CORRECTION * self._noise * rarity
+        classes = spreads.weights.sum()
+        own_share = max(1 - 2 / classes, 0)  # the middle has moved along with a noisy centre
+        lengths = np.sqrt(np.maximum(squares - own_share * excess, squares / 4)) + TINY
+        strength = classes / (classes + _CLASSES_FOR_HALF_EVENING)
+        return (spreads.average(lengths) / lengths) ** strength, squares - excess
+
+    @cached_property
+    def _shifts(self) -> np.ndarray:
+        """(SAMPLES, classes): the factors on the odds."""
+        scale = self.sharpness * self._spreads.images * self._noise / len(self._middle) ** 0.5
+        return np.exp(normal_draws(self.classes) * scale / np.sqrt(self._counts))
+
+
+def _variances(scatter: np.ndarray, widths: Sequence[int], spreads: Spreads) -> np.ndarray:
+    """Each feature's variance within a class, drawn towards the mean of its piece."""
+    pieces = np.split(np.maximum(scatter, 0), np.cumsum(widths)[:-1])
+    means = [(piece.sum() + spreads.imagined) / len(piece) / spreads.images for piece in pieces]
+    images = _VARIANCE_PRIOR_IMAGES + _LEAST_VARIANCE_SHARE * spreads.images
+    imagined = images * np.repeat(means, widths)
+    return (np.concatenate(pieces) + imagined) / (spreads.images - 1 + images)
+
+
+def _whitening(scatter: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The upper triangular U with U U' = inverse(scatter + diag(prior))."""
+    total = scatter.copy()
+    total[np.diag_indices_from(total)] += prior
+    try:
+        root = linalg.cholesky(total.T, overwrite_a=True, check_finite=False)  # .T saves a copy
+    except linalg.LinAlgError:
+        raise ModelError("a task's statistics are damaged: no images have such a scatter") from None
+    return linalg.lapack.dtrtri(root, overwrite_c=True)[0]
+
+
+def _new_image_distance(
+    whitening: np.ndarray, prior: np.ndarray, strengths: np.ndarray, freedom: float
+) -> float:
+    """The mean squared whitened distance of an image that was not learned from its class's mean.
+
+    By generalised cross-validation it is h / (1 - h), where h is the learned images' mean leverage.
+    One imagined image has the leverage that the prior alone would give it.
+    """
+    leverages = len(prior) - prior @ np.einsum("ij,ij->i", whitening, whitening)
+    alone = (1 / strengths).sum()
+    leverage = min((leverages + alone / (1 + alone)) / (freedom + 1), 0.99)
+    return float(leverage / (1 - leverage))

@@ -1,0 +1,66 @@
+"""A cheap first pass answers where it is sure, and the model's backbone gets the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+
+from bayesgate.features.images import Images
+from bayesgate.gates.gate import Gate, Verdict
+from bayesgate.methods.default.stage import Stage
+from bayesgate.storage.settings import FirstPass
+from bayesgate.types import Tensor
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """The two answers are blended within narrow bands, so that no answer jumps on a rounding.
+
+    The first pass has no share in an image that it finds at all novel. It is therefore always the
+    model's backbone that calls an image unknown.
+    """
+
+    stage: Stage
+    gate: Gate
+    bands: FirstPass
+
+    def verdict(
+        self, images: Images, among: np.ndarray | None, second: Callable[[Images], Verdict]
+    ) -> Verdict:
+        first = self.gate.verdict(self.stage.embed(images.features(self.stage.backbone)), among)
+        share = first_share(self.bands, first.probabilities, first.novelty)
+        if len(rows := np.flatnonzero(share < 1)):
+            share, later = share[rows], second(images.subset(rows))
+            probabilities, samples, novelty = first
+            probabilities[rows] = blend(probabilities[rows], later.probabilities, share[:, None])
+            samples[:, rows] = blend(samples[:, rows], later.samples, share[:, None])
+            novelty[rows] = blend(novelty[rows], later.novelty, share)
+        return first
+
+    def symbolic(
+        self, pixels: Tensor, probabilities: Tensor, novelty: Tensor, ops: ModuleType
+    ) -> tuple[Tensor, Tensor]:
+        """Blends the second pass's figures with the first's. A fixed graph runs both."""
+        embedded = self.stage.embed(self.stage.backbone.symbolic(pixels), ops)
+        distances, own_novelty = self.gate.measure(embedded, ops)
+        own = self.gate.probabilities(distances, ops)
+        share = first_share(self.bands, own, own_novelty, ops)
+        return blend(own, probabilities, share[:, None]), blend(own_novelty, novelty, share)
+
+
+def first_share(
+    bands: FirstPass, probabilities: Tensor, novelty: Tensor, xp: ModuleType = np
+) -> Tensor:
+    """The first pass's share in each image's answer, from its own figures."""
+    sure = _ramp(xp.max(probabilities, axis=-1), bands.confidence, xp)
+    return sure * (1 - _ramp(novelty, bands.novelty, xp))
+
+
+def blend(first: Tensor, second: Tensor, share: Tensor) -> Tensor:
+    return share * first + (1 - share) * second
+
+
+def _ramp(values: Tensor, band: tuple[float, float], xp: ModuleType) -> Tensor:
+    low, high = band
+    return xp.minimum(xp.maximum((values - low) / (high - low), 0.0), 1.0)

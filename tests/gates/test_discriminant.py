@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special
+
+from bayesgate.errors import ModelError
+from bayesgate.gates.class_sums import ClassSums
+from bayesgate.gates.discriminant import DiscriminantGate
+from bayesgate.gates.embedding import Layout, random_signs
+
+LAYOUT = Layout((16,), folded=True)
+WIDTH = 96
+
+
+def sample(counts, seed=0, noise=1.0):
+    """Gaussian classes with unequal variances. The classes are the same for every seed."""
+    fixed = np.random.default_rng(99)
+    centres, scales = 1 + 0.35 * fixed.normal(size=(12, WIDTH)), fixed.uniform(0.5, 1.5, WIDTH)
+    targets = np.repeat(np.arange(len(counts)), counts)
+    offsets = np.random.default_rng(seed).normal(size=(len(targets), WIDTH))
+    return targets, LAYOUT.embed(centres[targets] + noise * scales * offsets)
+
+
+def gate_on(targets, embedded):
+    sums = ClassSums.of(range(targets.max() + 1), targets, embedded)
+    return DiscriminantGate(sums, LAYOUT.widths(embedded.shape[1]), 0.45)
+
+
+@pytest.mark.parametrize("plain", [1, 2, 3, 16, 767, 1535, 1536, 1537, 2048])
+def test_the_widths_are_found_again_from_the_vector(plain):
+    embedded = LAYOUT.embed(np.random.default_rng(0).normal(size=(2, plain + 16)))
+    widths = LAYOUT.widths(embedded.shape[1])
+    assert widths[:2] == (plain, 16)
+    for piece in np.split(embedded, np.cumsum(widths)[:-1], axis=1):
+        np.testing.assert_allclose(np.linalg.norm(piece, axis=1), 1)
+
+
+def test_sums_of_another_width_are_damage():
+    with pytest.raises(ModelError, match="do not fit"):
+        LAYOUT.widths(16)
+
+
+def test_the_random_signs_never_change():
+    signs = random_signs(b"bayesgate folded features", 768, 384)
+    assert "".join("+-"[int(s < 0)] for s in signs[-1, -16:]) == "+------++-+---+-"
+
+
+def test_two_balanced_classes_get_fishers_discriminant():
+    targets, embedded = sample([30_000, 30_000])
+    means = np.array([embedded[targets == c].mean(axis=0) for c in (0, 1)])
+    direction = np.linalg.solve(np.cov((embedded - means[targets]).T), means[1] - means[0])
+    questions = sample([200, 200], seed=1)[1]
+    fisher = (questions - means.mean(axis=0)) @ direction
+    ours = -np.diff(gate_on(targets, embedded).distances(questions))[:, 0]
+    assert np.corrcoef(ours, fisher)[0, 1] > 0.995
+    assert np.mean(np.sign(ours) == np.sign(fisher)) > 0.99
+
+
+def test_wider_gaps_and_more_classes_make_it_less_sharp():
+    near, far = (gate_on(*sample([40] * 4, noise=noise)) for noise in (1.0, 0.4))
+    assert far.sharpness < 0.8 * near.sharpness
+    assert gate_on(*sample([40] * 12)).sharpness < near.sharpness
+
+
+def test_a_rare_class_is_still_answered():
+    gate = gate_on(*sample([100, 100, 100, 4]))
+    targets, questions = sample([200] * 4, seed=1)
+    answers = gate.distances(questions).argmin(axis=1)
+    assert np.mean(answers[targets == 3] == 3) > 0.5
+    assert np.mean(answers[targets < 3] == 3) < 0.1
+
+
+def test_blank_frames_as_a_class_move_nothing_of_the_others():
+    targets, embedded = sample([30] * 4)
+    blank = LAYOUT.embed(np.random.default_rng(5).normal(size=(1, WIDTH)))
+    both = np.append(targets, [4] * 400), np.vstack([embedded, blank.repeat(400, axis=0)])
+    questions = sample([50] * 4, seed=1)[1]
+    before, gate = gate_on(targets, embedded).scores(questions), gate_on(*both)
+    after, own = gate.scores(questions), gate.scores(blank)
+    np.testing.assert_allclose(after.novelty, before.novelty, rtol=0.02)
+    np.testing.assert_allclose(after.probabilities[:, :4], before.probabilities, atol=0.02)
+    assert own.probabilities.argmax() == 4
+    assert not own.unknown[0]
+
+
+def test_two_names_for_one_class_hardly_sharpen_the_others():
+    targets, embedded = sample([200] * 11, noise=0.5)
+    twins = np.append(targets, [11] * 200), np.vstack([embedded, embedded[targets == 0]])
+    assert gate_on(*twins).sharpness < 1.5 * gate_on(targets, embedded).sharpness
+
+
+@pytest.mark.parametrize("counts", [[1], [5], [1, 1], [1, 1, 1], [2, 1], [1, 300]])
+@pytest.mark.parametrize("noise", [0.0, 1.0])
+def test_the_least_data_gives_sound_figures(counts, noise):
+    targets, embedded = sample(counts, noise=noise)
+    stranger = LAYOUT.embed(np.random.default_rng(5).normal(size=(1, WIDTH)))
+    scores = gate_on(targets, embedded).scores(np.vstack([embedded, stranger]))
+    assert all(np.isfinite(figure).all() for figure in vars(scores).values())
+    assert np.mean(scores.probabilities[:-1].argmax(axis=1) == targets) > 0.9
+    assert scores.unknown[-1]
+    assert scores.unknown[:-1].mean() < 0.1
+
+
+def test_epistemic_is_the_variance_over_samples_and_falls_with_more_images():
+    questions = sample([30] * 3, seed=1)[1]
+    few, many = (gate_on(*sample([count] * 3)) for count in (10, 1000))
+    samples = few.sampled_probabilities(few.distances(questions))
+    scores = few.scores(questions)
+    np.testing.assert_allclose(scores.epistemic, samples.var(axis=0).sum(axis=1))
+    np.testing.assert_allclose(scores.aleatoric, (samples * (1 - samples)).mean(0).sum(1))
+    expected = special.softmax(-few.sharpness * few.distances(questions), axis=1)
+    np.testing.assert_allclose(scores.probabilities, expected)
+    assert many.scores(questions).epistemic.mean() < scores.epistemic.mean() / 5
+
+
+def test_a_scatter_that_is_no_scatter_is_damage():
+    targets, embedded = sample([30] * 3)
+    sums = ClassSums.of(range(3), targets, embedded)
+    broken = replace(sums, scatter=sums.scatter - 1e3 * np.eye(len(sums.scatter)))
+    with pytest.raises(ModelError, match="damaged"):
+        DiscriminantGate(broken, LAYOUT.widths(embedded.shape[1]), 0.45)
