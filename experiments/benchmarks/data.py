@@ -7,6 +7,8 @@ from experiments.config import load_config
 from experiments.folders import CONFIGS
 from experiments.tasks import TaskData, load_data, make_tasks
 
+FIELD = ["field/waste", "field/coffee_symptoms", "field/coffee_leaves"]
+
 
 def cifar_quick(count: int, **overrides: object) -> list[TaskData]:
     """CIFAR quick in `count` tasks; `overrides` are keys of its experiment config."""
@@ -25,3 +27,8 @@ def taught(model: Classifier, tasks: Sequence[TaskData], cut: int | None = None)
     for task in tasks:
         model.learn(task.train, task=task.name, shared_layers=cut)
     return model
+
+
+def field() -> list[TaskData]:
+    """The three field sets, each a job of its own."""
+    return load_data(load_config(CONFIGS / "domains.yaml", "quick", {"data": FIELD}))

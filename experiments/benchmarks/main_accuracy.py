@@ -1,4 +1,4 @@
-"""The default method's accuracy, calibration, novelty and size, with each of its settings."""
+"""The default method's rare classes, unlearned domains, prediction sets and random features."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -103,11 +103,9 @@ def main() -> None:
     results = benchmark.table("figure", "measured")
     tasks = domains()
     accuracy(results, "six domains", tasks)
-    accuracy(results, "six domains, --fast", tasks, fast=True)
     accuracy(results, "six domains, random features", tasks, **WIDE)
     unlearned_domains(results, tasks)
     tasks = cifar_quick(20)
-    accuracy(results, "CIFAR quick, --fast", tasks, fast=True)
     model = accuracy(results, "CIFAR quick", tasks)
     rare_classes(results, "CIFAR quick", tasks)
     accuracy(results, "CIFAR quick, random features", tasks, **WIDE)

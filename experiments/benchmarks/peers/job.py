@@ -7,20 +7,27 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+Predict = Callable[[list[str]], Sequence[object]]
+
 
 @dataclass(frozen=True)
 class Job:
     tasks: list[list[tuple[str, int]]]  # each task's image files, with their classes
     questions: list[str]
     classes: int
-    weights: str  # DINOv2-S as `transformers` saves it
+    weights: str  # DINOv2 as `transformers` saves it
     cores: int
 
 
-def compete(answer: Callable[[Job], Sequence[object]]) -> None:
+def compete(learn: Callable[[Job], Predict]) -> None:
     """Read the job that the first argument names, and write the result to the second."""
     job = Job(**json.loads(Path(sys.argv[1]).read_bytes()))
     start = time.perf_counter()
-    labels = answer(job)
-    result = {"labels": labels, "seconds": time.perf_counter() - start}
+    predict = learn(job)
+    # Learning from cached features leaves the networks unloaded, which is no part of predicting.
+    predict([path for path, _ in job.tasks[0][:: len(job.tasks[0]) // 8 or 1]])
+    learned = time.perf_counter()
+    labels = predict(job.questions)
+    end = time.perf_counter()
+    result = {"labels": labels, "seconds": end - start, "predicting": end - learned}
     Path(sys.argv[2]).write_text(json.dumps(result))

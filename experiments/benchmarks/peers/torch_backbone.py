@@ -1,4 +1,4 @@
-"""DINOv2-S in PyTorch, with the pixels and pooling that bayesgate uses."""
+"""DINOv2 in PyTorch, with the pixels and pooling that bayesgate uses."""
 
 import torch
 from job import Job

@@ -5,11 +5,11 @@ from avalanche.benchmarks import benchmark_from_datasets
 from avalanche.benchmarks.utils import as_taskaware_classification_dataset
 from avalanche.training.plugins import EvaluationPlugin
 from avalanche.training.supervised import StreamingLDA
-from job import Job, compete
+from job import Job, Predict, compete
 from torch_backbone import Features, Files
 
 
-def answer(job: Job) -> list[int]:
+def learn(job: Job) -> Predict:
     features = Features(job)
     strategy = StreamingLDA(
         slda_model=features,
@@ -22,8 +22,8 @@ def answer(job: Job) -> list[int]:
     tasks = [as_taskaware_classification_dataset(Files(task)) for task in job.tasks]
     for experience in benchmark_from_datasets(train=tasks).train_stream:
         strategy.train(experience)
-    return strategy.predict(features.of_files(job.questions)).argmax(dim=1).tolist()
+    return lambda paths: strategy.predict(features.of_files(paths)).argmax(dim=1).tolist()
 
 
 if __name__ == "__main__":
-    compete(answer)
+    compete(learn)

@@ -1,18 +1,17 @@
-"""bayesgate with its defaults, or with `--fast` as the last argument."""
+"""bayesgate as the model that the last argument names."""
 
 import sys
 
-from job import Job, compete
+from experiments.benchmarks.models import new_model
+from experiments.benchmarks.peers.job import Job, Predict, compete
 
-from bayesgate import Classifier
 
-
-def answer(job: Job) -> list[object]:
-    model = Classifier(fast="--fast" in sys.argv)
+def learn(job: Job) -> Predict:
+    model = new_model(sys.argv[-1])
     for task in job.tasks:
         model.learn([path for path, _ in task], [label for _, label in task])
-    return [row["label"] for row in model.predict_iter(job.questions)]
+    return lambda paths: [row["label"] for row in model.predict_iter(paths, cache=False)]
 
 
 if __name__ == "__main__":
-    compete(answer)
+    compete(learn)

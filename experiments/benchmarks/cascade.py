@@ -1,0 +1,62 @@
+"""What the first pass's bands cost and save, by cross-validation on training images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesgate import Classifier
+from bayesgate.evaluation.table import ScoredTable
+from bayesgate.methods.default.cascade import blend, first_share
+from bayesgate.methods.default.learner import BayesGate
+from bayesgate.methods.default.stage import Stage
+from bayesgate.model.classifier import handle_of
+from experiments.benchmarks.folds import embedded_by, folds, targets_of, training_sets
+from experiments.benchmarks.saving import Benchmark
+
+SHIFTS = (-0.1, 0.0, 0.04)  # of the band of confidence
+
+
+def out_of_fold(stage: Stage, embedded: np.ndarray, targets: np.ndarray) -> Sequence[np.ndarray]:
+    """Probabilities and novelty, a row an image."""
+    classes = range(targets.max() + 1)
+    probabilities, novelty = np.empty((len(targets), len(classes))), np.empty(len(targets))
+    for learned, asked in folds(targets):
+        gate = stage.gate(stage.sums(classes, targets[learned], embedded[learned]))
+        distances, novelty[asked] = gate.measure(embedded[asked])
+        probabilities[asked] = gate.probabilities(distances)
+    return probabilities, novelty
+
+
+def main() -> None:
+    benchmark = Benchmark(__file__, __doc__)
+    benchmark.parser.add_argument("--quality", choices=["fast", "best"], default="fast")
+    benchmark.parser.add_argument("--sets", type=int, default=5, help="only the first few")
+    given = benchmark.start()
+    learner = handle_of(Classifier(quality=given.quality)).state.learner
+    assert isinstance(learner, BayesGate)
+    assert learner.rule
+    assert learner.rule.first_pass
+    shipped = learner.rule.first_pass
+    table = benchmark.table(
+        "data", "band of confidence", "passed on", "accuracy", "calibration error", "flagged"
+    )
+    for name, data in list(training_sets().items())[: given.sets]:
+        targets = targets_of(data)
+        first, second = (out_of_fold(s, embedded_by(s, data), targets) for s in learner.stages)
+        shares = {"no first pass": np.zeros(len(targets))}
+        for shift in SHIFTS:
+            low, high = (edge + shift for edge in shipped.confidence)
+            bands = shipped.model_copy(update={"confidence": (low, high)})
+            shares[f"{low:.2f} to {high:.2f}"] = first_share(bands, *first)
+        for band, share in shares.items():
+            scores = blend(first[0], second[0], share[:, None])
+            scored = ScoredTable.of_scores(scores, range(scores.shape[1]), targets)
+            table.add(
+                *(name, band, f"{np.mean(share < 1):.0%}", f"{scored.accuracy:.2%}"),
+                f"{scored.calibration_error:.3f}",
+                f"{np.mean(blend(first[1], second[1], share) > 1):.1%}",
+            )
+
+
+if __name__ == "__main__":
+    main()

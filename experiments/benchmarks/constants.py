@@ -1,0 +1,109 @@
+"""Fits the constants of confidence and `unknown` on training images, each data set left out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from bayesgate import Classifier
+from bayesgate.evaluation.table import ScoredTable
+from bayesgate.gates.discriminant import FITTED, DiscriminantGate, Fitted
+from bayesgate.methods.default.learner import BayesGate
+from bayesgate.methods.default.stage import Stage
+from bayesgate.model.classifier import handle_of
+from experiments.benchmarks.folds import embedded_by, folds, targets_of, training_sets
+from experiments.benchmarks.saving import Benchmark, Table
+
+FALSE_ALARMS = 0.04
+WHOLE_WEIGHT = 3  # of a whole data set, beside a job cut from it
+
+
+@dataclass(frozen=True)
+class Job:
+    """Out-of-fold figures, a row an image."""
+
+    source: str
+    whole: bool
+    distances: np.ndarray
+    crowding: np.ndarray  # (images, 2), of the image's fold
+    novelty: np.ndarray  # at a reach of 1
+    targets: np.ndarray
+
+    def log_probabilities(self, fitted: Fitted) -> np.ndarray:
+        powers = self.crowding ** [-fitted.gap_power, -fitted.class_power]
+        sharpness = fitted.sharpness * powers.prod(axis=1, keepdims=True)
+        return special.log_softmax(-sharpness * self.distances, axis=1)
+
+    def loss(self, fitted: Fitted) -> float:
+        rows = np.arange(len(self.targets))
+        return float(-self.log_probabilities(fitted)[rows, self.targets].mean())
+
+
+def jobs_of(stage: Stage, source: str, embedded: np.ndarray, targets: np.ndarray) -> Iterator[Job]:
+    """The whole set, and fewer of its images and classes."""
+    classes = targets.max() + 1
+    places = np.random.default_rng(0).permutation(classes)[targets]
+    cuts = [(classes, None), (classes, 10), (3 if classes < 10 else 20, None)]
+    for kept, most in cuts:
+        own, rows = np.where(places < kept, places, -1), []
+        for learned, asked in folds(own, most):
+            gate = stage.gate(stage.sums(range(kept), own[learned], embedded[learned]))
+            assert isinstance(gate, DiscriminantGate)
+            distances, novelty = gate.measure(embedded[asked])
+            crowding = np.tile(gate.crowding, (len(asked), 1))
+            rows.append((distances, crowding, novelty * FITTED.reach, own[asked]))
+        whole = (kept, most) == cuts[0]
+        yield Job(source, whole, *map(np.concatenate, zip(*rows, strict=True)))
+
+
+def fit(jobs: Sequence[Job]) -> Fitted:
+    """The least log loss, and the reach that gives the aimed share of false alarms on average."""
+    weights = [WHOLE_WEIGHT if job.whole else 1 for job in jobs]
+
+    def loss(values: np.ndarray) -> float:
+        return float(np.average([job.loss(Fitted(*values)) for job in jobs], weights=weights))
+
+    def excess(reach: float) -> float:
+        alarms = [(job.novelty > reach).mean() for job in jobs]
+        return float(np.average(alarms, weights=weights)) - FALSE_ALARMS
+
+    best = optimize.minimize(loss, astuple(FITTED)[:3], bounds=[(0.01, 1), (0, 2), (-1, 1)])
+    return Fitted(*best.x, reach=optimize.brentq(excess, 0.1, 10))
+
+
+def report(table: Table, stage: Stage, sets: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> None:
+    jobs = [job for name, data in sets.items() for job in jobs_of(stage, name, *data)]
+    for job in (job for job in jobs if job.whole):
+        fitted = fit([other for other in jobs if other.source != job.source])
+        figures = [_figures(job, constants) for constants in (fitted, FITTED)]
+        table.add(job.source, _constants(fitted), *figures[0], *figures[1][1:])
+    table.add("none", _constants(fit(jobs)), *[""] * 5)
+
+
+def _figures(job: Job, fitted: Fitted) -> tuple[str, str, str]:
+    probabilities = np.exp(job.log_probabilities(fitted))
+    scored = ScoredTable.of_scores(probabilities, range(probabilities.shape[1]), job.targets)
+    alarms = (job.novelty > fitted.reach).mean()
+    return f"{scored.accuracy:.1%}", f"{scored.calibration_error:.3f}", f"{alarms:.1%}"
+
+
+def _constants(fitted: Fitted) -> str:
+    return ", ".join(f"{value:.3f}" for value in astuple(fitted))
+
+
+def main() -> None:
+    benchmark = Benchmark(__file__, __doc__)
+    benchmark.parser.add_argument("--backbone", help="another than the default")
+    learner = handle_of(Classifier(backbone=benchmark.start().backbone)).state.learner
+    assert isinstance(learner, BayesGate)
+    table = benchmark.table(
+        *("left out", "sharpness, gap power, class power, reach", "its accuracy"),
+        *("its calibration error", "its false alarms", "as shipped: error", "as shipped: alarms"),
+    )
+    sets = {n: (embedded_by(learner.last, d), targets_of(d)) for n, d in training_sets().items()}
+    report(table, learner.last, sets)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Accuracy, calibration, novelty and size of each `--quality`, learned task by task.
+
+Features stay in the cache, so a run that is stopped goes on where it was.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from bayesgate.data.labelled import LabelledImages
+from bayesgate.evaluation.table import ScoredTable
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.images import Images
+from bayesgate.model.classifier import Classifier, handle_of
+from experiments.benchmarks.data import cifar_quick, domains, field, taught
+from experiments.benchmarks.models import MODELS, new_model
+from experiments.benchmarks.saving import Benchmark
+from experiments.tasks import TaskData, joined, make_tasks
+
+PROBE = "linear probe"
+UNLEARNED_TASKS = 4  # of CIFAR's 20
+
+Jobs = dict[str, list[TaskData]]
+
+
+def data_sets(train_per_class: int | None) -> dict[str, Callable[[], Jobs]]:
+    whole = {"train_per_class": train_per_class, "test_per_class": None}
+    return {
+        "field": lambda: {data.name: make_tasks([data], 2, None) for data in field()},
+        "domains": lambda: {"six domains": domains()},
+        "cifar-quick": lambda: {"CIFAR quick": cifar_quick(20)},
+        "cifar100": lambda: {"CIFAR-100": cifar_quick(20, **whole)},
+    }
+
+
+def figures(name: str, tasks: Sequence[TaskData]) -> list[str]:
+    test, auroc = joined([task.test for task in tasks]), ""
+    model = taught(new_model(name), tasks[:-UNLEARNED_TASKS] if len(tasks) == 20 else [])
+    if learned := len(model.info()["tasks"]):
+        novelty = model.predict(test.sources, cache=True)["novelty"]
+        auroc = f"{roc_auc_score(~np.isin(test.labels, model.classes_), novelty):.3f}"
+    taught(model, tasks[learned:])
+    scored = ScoredTable.of_rows(list(model.predict_iter(test.sources, cache=True)), test.labels)
+    stored = handle_of(model).state.snapshot
+    size = max(sum(stored.blobs[file].size for file in t.digests()) for t in stored.manifest.tasks)
+    return [
+        f"{scored.accuracy:.2%}",
+        f"{scored.calibration_error:.3f}",
+        f"{scored.unknown_share:.1%}",
+        auroc,
+        f"{size / 1e6:.1f}",
+    ]
+
+
+def probe(tasks: Sequence[TaskData]) -> list[str]:
+    """The peer's logistic regression, on all training images' plain features at once."""
+    backbone = handle_of(Classifier()).state.learner.gate_backbone
+
+    def plain(data: LabelledImages) -> np.ndarray:
+        features = Images(data.sources, FeatureCache.from_environment()).features(backbone)
+        return features[:, : backbone.plain.dimensions]
+
+    train, test = joined([task.train for task in tasks]), joined([task.test for task in tasks])
+    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
+    scores = model.fit(plain(train), train.labels).predict_proba(plain(test))
+    scored = ScoredTable.of_scores(scores, model.classes_, test.labels)
+    return [f"{scored.accuracy:.2%}", f"{scored.calibration_error:.3f}", "", "", ""]
+
+
+def main() -> None:
+    benchmark = Benchmark(__file__, __doc__)
+    parser, names = benchmark.parser, list(data_sets(None))
+    parser.add_argument("--models", nargs="+", choices=[*MODELS, PROBE], default=[*MODELS, PROBE])
+    parser.add_argument("--data", nargs="+", choices=names, default=names[:-1])
+    parser.add_argument("--train-per-class", type=int, help="of cifar100, in place of all 500")
+    given = benchmark.start()
+    table = benchmark.table(
+        "data", "model", "accuracy", "calibration error", "flagged", "AUROC", "a task, MB"
+    )
+    for data in given.data:
+        for job, tasks in data_sets(given.train_per_class)[data]().items():
+            for name in given.models:
+                table.add(job, name, *(probe(tasks) if name == PROBE else figures(name, tasks)))
+
+
+if __name__ == "__main__":
+    main()
