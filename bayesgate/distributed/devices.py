@@ -8,6 +8,7 @@ may differ between them, such as work that a cache can save, belongs inside `alo
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -15,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bayesgate.errors import OptionError, TrainingError
+from bayesgate.errors import OptionError, TrainingError, warn
 from bayesgate.runtime import start_keras
 
 if TYPE_CHECKING:
@@ -136,9 +137,24 @@ def has_gpus(count: int) -> bool:
     """Whether TensorFlow sees so many. Without their device files, it is not even imported."""
     devices = Path("/dev")
     unnumbered = any((devices / name).exists() for name in ("dxg", "kfd"))  # WSL's and AMD's
-    if not unnumbered and len(list(devices.glob("nvidia[0-9]*"))) < count:
+    if not unnumbered and _nvidia_cards() < count:
         return False
+    return _visible_gpus() >= count
+
+
+@functools.cache
+def _visible_gpus() -> int:
     start_keras()
     import tensorflow as tf
 
-    return len(tf.config.get_visible_devices("GPU")) >= count
+    unusable = _nvidia_cards() and not tf.config.list_physical_devices("GPU")
+    if unusable and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        warn(
+            "this machine has an NVIDIA GPU that TensorFlow cannot use, so the CPU does the work; "
+            "install bayesgate[gpu], or set CUDA_VISIBLE_DEVICES= to stay on the CPU"
+        )
+    return len(tf.config.get_visible_devices("GPU"))
+
+
+def _nvidia_cards() -> int:
+    return len(list(Path("/dev").glob("nvidia[0-9]*")))
