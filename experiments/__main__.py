@@ -130,7 +130,7 @@ def _load(paths: Sequence[Path], profile: str, overrides: dict[str, object]) -> 
 def _require_data(configs: Sequence[Config]) -> None:
     from experiments.datasets.load import require
 
-    require(name for config in configs for name in config.data)
+    require(name for config in configs for name in config.data_needed)
 
 
 def _import(module: str) -> None:

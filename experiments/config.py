@@ -44,6 +44,7 @@ class Entry(_Network):
     gate_backbone: str | None = None
     shared_layers: int | None = None
     options: dict[str, object] = {}
+    gate_statistics_from: str | None = None  # a data set that gives the option gate_statistics
     at_once: bool = False  # a reference that learns all classes as one task
 
 
@@ -60,6 +61,7 @@ class Config(_Network):
     validation: bool = False
     class_orders: Annotated[list[Seed | None], *OneOrMore] = [None]
     seeds: Annotated[list[Seed], *OneOrMore] = [0]
+    tests: PositiveInt | None = None  # how often to test after the first task; unset is always
     clock: Literal["cpu", "wall"] = "cpu"
     methods: list[Entry] = Field(min_length=1)
 
@@ -82,6 +84,17 @@ class Config(_Network):
     @property
     def task_counts(self) -> list[int]:
         return self.tasks or [len(self.data)]
+
+    @property
+    def data_needed(self) -> list[str]:
+        references = (entry.gate_statistics_from for entry in self.methods)
+        return [*self.data, *filter(None, references)]
+
+    def untested(self, task_count: int) -> list[int]:
+        """The numbers of tasks learned after which no test is made."""
+        tests = self.tests or task_count
+        tested = {1, *(-(-task_count * step // tests) for step in range(1, tests + 1))}
+        return [learned for learned in range(1, task_count + 1) if learned not in tested]
 
     def title(self, task_count: int) -> str:
         """The name of the folder that holds the tables for this many tasks."""

@@ -20,11 +20,13 @@ def seconds_left(runs: Sequence[Run]) -> float:
 
 def _seconds_left(run: Run, pacer: Run) -> float:
     last = pacer.tasks_done - 1
-    training, test = pacer.record.training[last], pacer.record.evaluations[last]
+    training = pacer.record.training[last]
+    *_, test = filter(None, pacer.record.evaluations)
     to_learn_an_image = training.seconds.wall / len(pacer.tasks[last].train)
     to_test_an_image = PASSES_A_TEST * test.seconds.wall / sum(test.images)
     learned = [len(task.train) for task in run.tasks]
-    tested = list(accumulate(len(task.test) for task in run.tasks))
+    so_far = accumulate(len(task.test) for task in run.tasks)
+    tested = [images * (done not in run.setup.untested) for done, images in enumerate(so_far, 1)]
     left = slice(run.tasks_done, None)
     return to_learn_an_image * sum(learned[left]) + to_test_an_image * sum(tested[left])
 

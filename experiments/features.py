@@ -12,12 +12,23 @@ from experiments.record import CacheState
 from experiments.timing import stopwatch
 
 SAMPLE = 16  # images timed to foretell the rest
+_USABLE_SHARE = 0.8  # of the cache, whose file also holds keys and half-empty pages
 
 
 @dataclass(frozen=True)
 class Backlog:
     images: int
     seconds: float
+
+
+def feature_bytes(backbones: Sequence[Backbone], images: int) -> int:
+    return 4 * images * sum(backbone.dimensions for backbone in backbones)
+
+
+def outgrows_cache(size: int) -> bool:
+    """Such features would push out all others, and then each other before they were read."""
+    cache = FeatureCache.from_environment()
+    return cache is not None and size > _USABLE_SHARE * cache.limit
 
 
 def fill_cache(backbones: Sequence[Backbone], sources: Sequence[ImageSource]) -> CacheState:

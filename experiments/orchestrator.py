@@ -15,6 +15,7 @@ from bayesgate.training.tensorboard import log_losses
 from experiments.config import Config, Execution
 from experiments.estimate import in_words, seconds_left
 from experiments.features import backlog
+from experiments.machine import devices_in_use
 from experiments.method import Method, backbone_title
 from experiments.probe import PROBE_NAME, LinearProbe
 from experiments.record import Setup
@@ -31,6 +32,7 @@ register_method(PROBE_NAME, LinearProbe)
 def run_experiment(config: Config, execution: Execution) -> Iterator[tuple[str, Results]]:
     """The title and results for each of the config's task counts, as soon as they are ready."""
     _meet_workers(execution.devices)  # before TensorFlow is first used
+    log.info(devices_in_use(execution.devices))
     methods = [Method(entry) for entry in config.methods]
     data_sets = load_data(config)
     digest = data_digest(data_sets)
@@ -77,6 +79,7 @@ def _plan(
                 class_order=order,
                 tasks=classes,
                 data_digest=digest,
+                untested=config.untested(len(classes)),
             )
             runs.append(Run(setup, orders[order], method, execution))
     return runs
@@ -127,9 +130,13 @@ def _finish(
 
 def _announce_features(runs: Sequence[Run], data_sets: Sequence[TaskData]) -> None:
     sources = as_one_task(data_sets).sources
-    for backbone in dict.fromkeys(
-        backbone for run in runs for backbone in run.method.feature_backbones
-    ):
+    for label, size in {
+        r.setup.entry.label: r.feature_bytes for r in runs if not r.uses_cache
+    }.items():
+        message = "%s: %.1f GB of features would outgrow BAYESGATE_CACHE_SIZE, so none is kept"
+        log.info(message, label, size / 1e9)
+    cached = [run.method for run in runs if run.uses_cache]
+    for backbone in dict.fromkeys(each for method in cached for each in method.feature_backbones):
         missing = backlog(backbone, sources)
         if missing.images:
             message = "features of %s: %d of %d images are not cached yet, which takes %s"
@@ -148,6 +155,8 @@ def _report_task(run: Run, clock: str) -> None:
     order = "" if setup.class_order is None else f", class order {setup.class_order}"
     who = f"{setup.entry.label}{order}, seed {setup.seed}"
     result = f"{metric.replace('_', ' ')} {row[metric]:.1%}"
+    if run.tasks_done in setup.untested:
+        result = "learned"
     log.info("%s: task %d of %d, %s", who, run.tasks_done, len(run.tasks), result)
 
 
@@ -156,7 +165,7 @@ def _write_scalars(run: Run, clock: str, first_task: int) -> None:
         return
     writer = tf.summary.create_file_writer(str(run.folder / TENSORBOARD))
     with writer.as_default():
-        for row in metric_rows(run.record, clock)[first_task:]:
-            for metric in SUMMARY_COLUMNS:
+        for row in metric_rows(run.record, clock):
+            for metric in SUMMARY_COLUMNS if row["tasks_learned"] > first_task else ():
                 tf.summary.scalar(metric, row[metric], step=row["tasks_learned"])
     writer.close()

@@ -32,6 +32,7 @@ class Setup(pydantic.BaseModel):
     class_order: int | None
     tasks: dict[str, list[Label]]  # each task's classes, in the order learned
     data_digest: str
+    untested: list[int] = []  # numbers of tasks learned after which no test is made
 
     def key(self) -> str:
         """The same for the same work, whatever the experiment calls it."""
@@ -68,7 +69,7 @@ class Record(pydantic.BaseModel):
     environment: dict[str, object]
     needs_task_name: bool
     training: list[Training] = []
-    evaluations: list[Evaluation] = []
+    evaluations: list[Evaluation | None] = []  # one a task
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import bayesgate
 from bayesgate.distributed.devices import is_chief, use_devices
+from bayesgate.training.checkpoints import keep_checkpoints
 from experiments.config import Execution
-from experiments.features import fill_cache
+from experiments.features import feature_bytes, fill_cache, outgrows_cache
 from experiments.measure import evaluate
 from experiments.method import Method
 from experiments.record import Record, Setup, Training, environment
@@ -34,7 +35,11 @@ class Run:
             environment=environment(execution.devices),
             needs_task_name=method.needs_task_name,
         )
-        self._devices = execution.devices
+        images = sum(len(task.train) + len(task.test) for task in tasks)
+        self.feature_bytes = feature_bytes(method.feature_backbones, images)
+        self.uses_cache = not outgrows_cache(self.feature_bytes)
+        self._devices, self._out = execution.devices, execution.out
+        self._checkpoints = execution.out / "checkpoints" / self.folder.name
         self._record_path = self.folder / "record.json"
         self._model_path = self.folder / "model"
 
@@ -48,6 +53,8 @@ class Run:
                 return
         if is_chief() and self.folder.exists():
             shutil.rmtree(self.folder)
+        if is_chief() and fresh and self._checkpoints.exists():
+            shutil.rmtree(self._checkpoints)
 
     @property
     def tasks_done(self) -> int:
@@ -64,8 +71,10 @@ class Run:
             self.record.training[index:] = [self._learn(self.tasks[index])]
             self._write_record()
             self._model.save(self._model_path)
-        seen = self.tasks[: index + 1]
-        self.record.evaluations.append(evaluate(self._model, seen, self.method.needs_task_name))
+        seen, result = self.tasks[: index + 1], None
+        if len(seen) not in self.setup.untested:
+            result = evaluate(self._model, seen, self.method.needs_task_name, self.uses_cache)
+        self.record.evaluations.append(result)
         self._write_record()
         if self.finished:
             del self._model  # frees the experts for the runs that follow
@@ -74,7 +83,7 @@ class Run:
     def _model(self) -> bayesgate.Classifier:
         if self.tasks_done:
             return bayesgate.load(self._model_path)
-        return self.method.classifier(self.setup.seed)
+        return self.method.classifier(self.setup.seed, self._out)
 
     def _write_record(self) -> None:
         if is_chief():
@@ -82,12 +91,15 @@ class Run:
 
     def _learn(self, task: TaskData) -> Training:
         with stopwatch() as feature_seconds, use_devices(self._devices):
-            cache = fill_cache(self.method.feature_backbones, task.sources)
-        with stopwatch() as seconds:
+            cache = fill_cache(
+                self.method.feature_backbones if self.uses_cache else [], task.sources
+            )
+        with stopwatch() as seconds, keep_checkpoints(self._checkpoints):
             self._model.learn(
                 task.train,
                 task=task.name,
                 shared_layers=self.setup.entry.shared_layers,
+                cache=self.uses_cache,
                 devices=self._devices,
             )
         info = self._model.info()

@@ -133,6 +133,11 @@ def metric_rows(record: Record, clock: str) -> list[Json]:
     rows: list[Json] = []
     history: list[np.ndarray] = []
     for done, result in enumerate(record.evaluations, 1):
+        if result is None:
+            continue
+        whole = (
+            len(rows) == done - 1
+        )  # average accuracy and forgetting need a test after every task
         training, images = record.training[:done], sum(result.images)
         correct = _counts(result.correct, done)
         history.append(correct / result.images)
@@ -144,10 +149,12 @@ def metric_rows(record: Record, clock: str) -> list[Json]:
                 "tasks_learned": done,
                 "needs_task_name": record.needs_task_name,
                 "accuracy": accuracy,
-                "average_accuracy": np.mean([*(row["accuracy"] for row in rows), accuracy]),
+                "average_accuracy": np.mean([*(row["accuracy"] for row in rows), accuracy])
+                if whole
+                else np.nan,
                 "gate_accuracy": _or_nan(result.right_task) / images,
                 "accuracy_given_task": sum(result.correct_given_task) / images,
-                "forgetting": forgetting(history),
+                "forgetting": forgetting(history) if whole else np.nan,
                 "ece": _or_nan(result.ece),
                 "clock": clock,
                 "training_seconds": sum(getattr(task.seconds, clock) for task in training),
@@ -183,6 +190,7 @@ def _matrix_rows(record: Record) -> list[Json]:
             "accuracy_given_task": result.correct_given_task[task] / result.images[task],
         }
         for done, result in enumerate(record.evaluations, 1)
+        if result is not None
         for task, correct in enumerate(_counts(result.correct, done))
     ]
 

@@ -22,7 +22,8 @@ methods:
 
 profiles:
   full: {}
-  quick: {train_per_class: 50, test_per_class: 20}
+  quick: &quick {train_per_class: 50, test_per_class: 20}
+  cpu: *quick
   thesis: # for a GPU: ResNet-32 from scratch with 2,000 exemplars, on iCaRL's published schedule
     features: false
     clock: wall

@@ -26,3 +26,4 @@ methods:
 profiles:
   full: {seeds: [0, 1, 2]}
   quick: {}
+  cpu: {}

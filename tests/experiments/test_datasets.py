@@ -248,7 +248,12 @@ def test_every_manifest_is_complete():
     recipes = {name for name, each in manifests.items() if isinstance(each, Recipe)}
     assert recipes == set(SOURCES)
     manifests = {name: each for name, each in manifests.items() if name not in recipes}
-    assert set(manifests) == {*OFFICIAL, "mnist10k", *(name for name, _ in SOURCES.values())}
+    assert set(manifests) == {
+        *OFFICIAL,
+        "mnist10k",
+        "imagenette",
+        *(name for name, _ in SOURCES.values()),
+    }
     assert {manifest.layout for manifest in manifests.values()} == set(LAYOUTS)
     for manifest in manifests.values():
         for download in manifest.downloads:
@@ -330,6 +335,12 @@ def test_mnist10k_is_a_fixed_split_of_the_official_test_set(publish, tmp_path):
     assert all(source.path.endswith(".png") for source in files.sources)
 
 
+def test_imagenette_is_read_from_its_training_folder(publish):
+    files = class_folders("imagenette2-320/train", ["n01", "n02"])
+    data = publish("imagenette", [tar(files | class_folders("imagenette2-320/val", ["n03"]))])()
+    assert data.train.labels == ["n01"] * 3 + ["n02"] * 3
+
+
 def test_stanfords_own_files_are_used_where_they_lie(publish, data, served):
     load = publish("cars196", [b""])
     for name, content in CARS.items():
@@ -351,7 +362,7 @@ def test_all_missing_data_is_named_at_once(publish, served, tmp_path):
 def test_no_experiment_needs_data_without_a_manifest():
     def named(node):
         for key, value in node.items() if isinstance(node, dict) else ():
-            if key in ("data", "base_data", "new_data"):
+            if key in ("data", "base_data", "new_data", "gate_statistics_from"):
                 yield from value if isinstance(value, list) else [value]
             else:
                 for each in value if isinstance(value, list) else [value]:

@@ -10,7 +10,7 @@ def run(label, learn_seconds=None):
     """Three tasks of 100 training and 10 test images; the first is done if it has a time."""
     done = 0 if learn_seconds is None else 1
     return Stub(
-        setup=Stub(entry=Stub(label=label)),
+        setup=Stub(entry=Stub(label=label), untested=[]),
         tasks=[Stub(train=range(100), test=range(10))] * 3,
         tasks_done=done,
         record=Stub(
