@@ -47,7 +47,7 @@ def load_data(config: Config) -> list[TaskData]:
         loaded = load_dataset(name)
         train = _first_of_each_class(loaded.train, config.train_per_class)
         test = _first_of_each_class(loaded.test, config.test_per_class)
-        train, test = _hashed_once(train), _hashed_once(test)
+        train, test = hashed_once(train), hashed_once(test)
         if config.resplit:
             train, test = _split(joined([train, test]), config.resplit)
         if config.validation:
@@ -115,7 +115,7 @@ class _Hashed(ImageSource):
         return self._source.read(reading)
 
 
-def _hashed_once(images: LabelledImages) -> LabelledImages:
+def hashed_once(images: LabelledImages) -> LabelledImages:
     return replace(images, sources=[_Hashed(source) for source in images.sources])
 
 

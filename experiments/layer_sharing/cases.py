@@ -1,6 +1,8 @@
 """The slides' CIFAR-100 cases: train a base, search on validation images, report on test images."""
 
-import hashlib
+import logging
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,109 +10,137 @@ import numpy as np
 import pandas as pd
 
 import bayesgate
+from bayesgate.distributed.devices import use_devices
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.layer_search.result import SearchResult
-from bayesgate.storage.knowledge import sorted_labels
+from bayesgate.layer_search.settings import SearchSettings
+from bayesgate.layer_search.strategies import explore
+from bayesgate.layer_search.trials import Trials
+from bayesgate.layer_search.validation import Validation
+from bayesgate.model.classifier import handle_of
+from bayesgate.model.learning import LearnHow, begin_task
+from bayesgate.training.checkpoints import keep_checkpoints
 from bayesgate.types import Devices
-from experiments.datasets.load import load_dataset
+from experiments.layer_sharing.base import chosen_base
 from experiments.layer_sharing.config import Case, CasesSetup, Gate
-from experiments.layer_sharing.images import pick
-from experiments.tasks import TaskData, joined
+from experiments.layer_sharing.images import tasks_of
+from experiments.tasks import data_digest, joined
 
-_NOT_OF_THE_BASE = {"cases", "gates", "strategies", "budget", "test_per_class"}
+log = logging.getLogger(__name__)
 
 
 def run_cases(setup: CasesSetup, work: Path, devices: Devices) -> Iterator[dict[str, pd.DataFrame]]:
-    """The tables so far, after each search: every trial, and the test accuracies of its answers."""
-    trials, answers = [], []
+    """The tables so far, after each base, each point of a curve and each search."""
+    rows: dict[str, list[dict[str, object]]] = defaultdict(list)
     for case in setup.cases:
-        run = _CaseRun(setup, case, work, devices)
-        for strategy in setup.strategies:
-            for drop in case.drops:
-                result = run.search(strategy, drop)
-                search: dict[str, object] = {"case": case.name, "strategy": strategy, "drop": drop}
-                tried = result.trials.drop(columns=["seconds", "reused"])
-                trials.append(tried.assign(**search, images=result.to_dict()["validation_images"]))
-                chosen = {"unshared": 0, "n*": result.closest, "recommended": result.shared_layers}
-                for answer, n in chosen.items():
-                    if n not in run.tested:
-                        run.tested[n] = run.test(result.model_at(n))
-                    about = {"answer": answer, "shared_layers": n, "trials": len(tried) - 1}
-                    answers.append(search | about | run.tested[n])
-                yield {"case-trials": pd.concat(trials), "cases": pd.DataFrame(answers)}
+        for name, new in _CaseRun(setup, case, work, devices).rows():
+            rows[name] += [{"case": case.name, **row} for row in new]
+            yield {name: pd.DataFrame(rows[name])}
+
+
+def paired_gain(table: ScoredTable, over: ScoredTable) -> tuple[float, float]:
+    """The difference of two accuracies on the same images, and its standard error."""
+    gains = table.correct.astype(float) - over.correct
+    return float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 class _CaseRun:
     def __init__(self, setup: CasesSetup, case: Case, work: Path, devices: Devices) -> None:
-        self._setup, self._work, self._devices = setup, work, devices
-        data = load_dataset(setup.data)
-        names = sorted_labels(data.train.labels)
-        order = [names[i] for i in np.random.RandomState(setup.class_order).permutation(len(names))]
-        parts = {"base": order[: case.base], "new": order[case.base + case.skip :][: case.new]}
-        self._tasks = {
-            name: TaskData(
-                name,
-                pick(data.train, setup.train_per_class, classes=classes),
-                pick(data.test, setup.test_per_class, classes=classes),
-            )
-            for name, classes in parts.items()
-        }
-        self._validation = {
-            name: pick(data.train, setup.validation_per_class, setup.train_per_class, classes)
-            for name, classes in parts.items()
-        }
+        self._setup, self._case, self._devices = setup, case, devices
+        self._tasks, validation = tasks_of(setup, case)
         self._test = joined([task.test for task in self._tasks.values()])
-        self._base = self._trained_base()
-        self._posteriors = {gate: self._gate_posterior(gate) for gate in setup.gates}
-        self.tested: dict[int, dict[str, float]] = {}
-
-    def search(self, strategy: str, drop: float) -> SearchResult:
-        return bayesgate.search_layers(
-            self._base,
-            self._tasks["new"].train,
-            task="new",
-            drop=drop,
-            validation=self._validation["new"],
-            old_validation=self._validation["base"],
-            strategy=strategy,
-            budget=self._setup.budget,
-            trials=self._work / "trials",
-            dry_run=True,
-            devices=self._devices,
+        self._base = chosen_base(
+            setup, self._tasks["base"].train, validation["base"], work, devices
         )
+        self._classes = np.array(sorted(set(self._test.labels)), object)
+        self._members = np.array([np.isin(self._classes, t.classes) for t in self._tasks.values()])
+        self._posteriors = {gate: self._gate_posterior(gate) for gate in setup.gates}
+        with use_devices(devices):
+            how = LearnHow("new", 0, False, False)
+            base = handle_of(self._base.model).state
+            state, intake = begin_task(base, self._tasks["new"].train, how, False)
+            both = joined([validation["new"], validation["base"]])
+            held_out = Validation(both.sources, both.labels, None)
+            self._trials = Trials(state, intake, held_out, work / "trials", cache=False)
+        self._depth = state.learner.backbone.depth
 
-    def test(self, model: bayesgate.Classifier) -> dict[str, float]:
-        """Each task's own accuracy, the combined one, and the same branches behind each gate."""
-        outputs = model.predict_proba(self._test.sources, cache=True)
+    def rows(self) -> Iterator[tuple[str, list[dict[str, object]]]]:
+        yield "bases", self._base.tried
+        for cut in self._case.cuts:
+            yield "case-curve", [self._point(cut)]
+        for strategy in self._setup.strategies:
+            for drop in self._case.drops:
+                result = self._search(strategy, drop)
+                search: dict[str, object] = {"strategy": strategy, "drop": drop}
+                tried = result.trials.drop(columns=["seconds", "reused"])
+                tried = tried.assign(**search, images=len(self._trials.validation.sources))
+                yield "case-trials", [dict(row) for _, row in tried.iterrows()]
+                chosen = {"unshared": 0, "n*": result.closest, "recommended": result.shared_layers}
+                for answer, n in chosen.items():
+                    about = {"answer": answer, "shared_layers": n, "trials": len(tried) - 1}
+                    yield "cases", [{**search, **about, **self._figures(n)}]
+
+    def _measure(self, cut: int) -> float:
+        """The combined validation accuracy. The curve and all searches share their trainings."""
+        with use_devices(self._devices), keep_checkpoints(self._trials.store.folder):
+            accuracy = self._trials.accuracy(cut)
+        log.info("%s, n = %d: %.1f%% on validation", self._case.name, cut, 100 * accuracy)
+        return accuracy
+
+    def _search(self, strategy: str, drop: float) -> SearchResult:
+        settings = SearchSettings.parse(
+            {"strategy": strategy, "drop": drop, "budget": self._setup.budget}
+        )
+        images = len(self._trials.validation.sources)
+        curve, stop = explore(self._measure, self._depth, images, settings, self._setup.seed)
+        return SearchResult(curve, settings.strategy, stop, self._trials)
+
+    def _point(self, cut: int) -> dict[str, object]:
+        """Its gains are over a head alone, on the same test images."""
+        row: dict[str, object] = {"shared_layers": cut, "validation": self._measure(cut)}
+        self._measure(self._depth)
+        branch, head = self._tables(cut), self._tables(self._depth)
+        for name in ("new_alone", "combined"):
+            gain, error = paired_gain(branch[name], head[name])
+            row |= {name: branch[name].accuracy, f"{name}_images": len(branch[name])}
+            row |= {f"{name}_gain": gain, f"{name}_gain_error": error}
+        cost = self._trials.measured[cut].model_dump(include={"bytes", "cpu_seconds"})
+        return row | {"base_alone": branch["base_alone"].accuracy} | cost
+
+    def _figures(self, cut: int) -> dict[str, float]:
+        accuracies = {name: table.accuracy for name, table in self._tables(cut).items()}
+        return {"test_images": len(self._test), **accuracies}
+
+    def _tables(self, cut: int) -> dict[str, ScoredTable]:
+        """Both tasks combined, each alone, and the same branches behind each gate."""
+        outputs, members = self._outputs(cut), self._members
 
         def table(scores: np.ndarray) -> ScoredTable:
-            return ScoredTable.of_scores(scores, model.classes_, self._test.labels)
+            return ScoredTable.of_scores(scores, self._classes, self._test.labels)
 
-        row = {"test_images": len(outputs), "combined": table(outputs).accuracy}
+        tables = {"combined": table(outputs)}
         # No class is in both tasks, so a task's columns are its branch's softmax, rescaled.
-        members = np.array([np.isin(model.classes_, t.classes) for t in self._tasks.values()])
         for (name, task), columns in zip(self._tasks.items(), members, strict=True):
-            row[f"{name}_alone"] = table(outputs * columns).of_classes(task.classes).accuracy
+            tables[f"{name}_alone"] = table(outputs * columns).of_classes(task.classes)
         within_task = outputs / (outputs @ members.T @ members)
         for gate, posterior in self._posteriors.items():
             routed = within_task * (posterior @ members.T @ members)
-            row[f"gated {gate.backbone}"] = table(routed).accuracy
-            row[f"gate alone {gate.backbone}"] = table(posterior).accuracy
-        return row
+            tables[f"gated {gate.backbone}"] = table(routed)
+            tables[f"gate alone {gate.backbone}"] = table(posterior)
+        return tables
+
+    def _outputs(self, cut: int) -> np.ndarray:
+        """On the test images; kept beside the trial, for a run that resumes."""
+        digest = data_digest(list(self._tasks.values()))
+        file = self._trials.store.folder / f"test-{cut}-{digest[:12]}.npy"
+        if not file.exists():
+            draft = file.with_suffix(f".{os.getpid()}.npy")
+            np.save(draft, self._trials.model(cut).predict_proba(self._test.sources, cache=False))
+            draft.replace(file)
+        return np.load(file)
 
     def _gate_posterior(self, gate: Gate) -> np.ndarray:
         model = bayesgate.Classifier(backbone=gate.backbone, image_size=gate.image_size)
         for task in self._tasks.values():
             model.learn(task.train, task=task.name, devices=self._devices)
         return model.predict_proba(self._test.sources, cache=True)
-
-    def _trained_base(self) -> bayesgate.Classifier:
-        """Trained once for all the cases that have this base, and for a run that resumes."""
-        setup, images = self._setup, self._tasks["base"].train
-        key = hashlib.sha256(setup.model_dump_json(exclude=_NOT_OF_THE_BASE).encode()).hexdigest()
-        folder = self._work / f"base-{len(set(images.labels))}-{key[:12]}"
-        if not folder.exists():
-            model = setup.classifier()
-            model.learn(images, task="base", devices=self._devices)
-            model.save(folder)
-        return bayesgate.load(folder)

@@ -8,6 +8,7 @@ import click
 
 from bayesgate.distributed.devices import DEVICES
 from bayesgate.errors import BayesGateError
+from bayesgate.runtime import start_keras
 from bayesgate.types import Devices
 from experiments.folders import LAYER_SHARING_PROFILES, LAYER_SHARING_RESULTS
 
@@ -19,7 +20,7 @@ STEPS = ("curve", "replay", "synthetic", "cases", "report")
 
 @click.command()
 @click.argument("steps", nargs=-1, type=click.Choice(STEPS))
-@click.option("--profile", default="quick", show_default=True, help="quick, full or thesis.")
+@click.option("--profile", default="quick", show_default=True, help="quick, cpu, full or thesis.")
 @click.option(
     "--config", type=Path, default=LAYER_SHARING_PROFILES, help="Another file of profiles."
 )
@@ -40,11 +41,11 @@ def layer_sharing(
 ) -> None:
     """Run the given steps of the slides' study, or all. An interrupted run resumes."""
     # Imported here, so that help does not wait for them.
-    from experiments.layer_sharing.cases import run_cases
+    from experiments.datasets.load import require
     from experiments.layer_sharing.config import load_profile
     from experiments.layer_sharing.replay import replay_measured, replay_synthetic
     from experiments.layer_sharing.report import Report
-    from experiments.layer_sharing.whole_curve import measure_curve
+    from experiments.machine import devices_in_use
 
     folder, steps = results / profile, steps or STEPS
 
@@ -55,14 +56,25 @@ def layer_sharing(
 
     try:
         setup, report = load_profile(config, profile), Report(folder)
-        if "curve" in steps:
+        needed = setup.cases.data_needed if "cases" in steps else []
+        if setup.curve and "curve" in steps:
+            needed += [setup.curve.data, setup.curve.base_data]
+        if needed:
+            require(needed)
+            start_keras()
+            click.echo(devices_in_use(devices), err=True)
+        if setup.curve and "curve" in steps:
+            from experiments.layer_sharing.whole_curve import measure_curve
+
             write(measure_curve(setup.curve, work, devices))
-        if "replay" in steps:
+        if setup.curve and "replay" in steps:
             measured = report.read("curve"), report.read("similarity")
             write({"replay": replay_measured(*measured, setup.curve.drops, setup.curve.seeds)})
-        if "synthetic" in steps:
+        if setup.curve and "synthetic" in steps:
             write({"synthetic": replay_synthetic(setup.curve.drops, setup.curve.synthetic_curves)})
         if "cases" in steps:
+            from experiments.layer_sharing.cases import run_cases
+
             for tables in run_cases(setup.cases, work, devices):
                 write(tables)
         if "report" in steps:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import yaml
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from bayesgate.errors import OptionError
 from bayesgate.model.classifier import Classifier
@@ -41,11 +41,20 @@ class Case(Options):
     base: PositiveInt
     new: PositiveInt
     skip: int = 0
+    new_data: str | None = None  # the new classes are this data set's first instead
     drops: list[float]
+    cuts: list[int] = Field(default_factory=list)  # for a curve of accuracy against n
 
     @property
     def name(self) -> str:
-        return f"{self.base}+{self.new}"
+        return f"{self.base}+{Path(self.new_data).name if self.new_data else self.new}"
+
+
+class Fallback(Options):
+    """What changes if the base is not accurate enough."""
+
+    image_size: PositiveInt
+    options: dict[str, object] = Field(default_factory=dict)
 
 
 class Gate(Options):
@@ -60,10 +69,25 @@ class CasesSetup(Setup):
     strategies: list[str]
     cases: list[Case]
     gates: list[Gate]
+    least_base_accuracy: float = 0  # on its validation images
+    fallbacks: list[Fallback] = Field(default_factory=list)
+
+    @property
+    def data_needed(self) -> list[str]:
+        return [self.data, *(case.new_data for case in self.cases if case.new_data)]
+
+    def candidates(self) -> list[Setup]:
+        """The set-ups for a base, in the order to try them."""
+        first = self.model_dump(include=set(Setup.model_fields))
+        changes = [
+            {"image_size": each.image_size, "options": self.options | each.options}
+            for each in self.fallbacks
+        ]
+        return [Setup.parse(first | change) for change in ({}, *changes)]
 
 
 class Profile(Options):
-    curve: CurveSetup
+    curve: CurveSetup | None = None
     cases: CasesSetup
 
 

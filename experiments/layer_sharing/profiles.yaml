@@ -1,4 +1,5 @@
-# docs/research/layer-sharing.md explains the keys. `quick` is sized for one CPU core, the others for a GPU.
+# docs/research/layer-sharing.md explains the keys.
+# `quick` is sized for an hour of one core, `cpu` for a night of two, and the others for a GPU.
 quick:
   curve: &curve
     data: mnist10k
@@ -30,6 +31,23 @@ quick:
     gates:
       - {backbone: resnet50, image_size: 32}
       - {backbone: dinov2-small, image_size: 224}
+
+# The slides' 70+30 on all of CIFAR-100, and a new task from another domain on the same base.
+cpu:
+  cases:
+    <<: *cases
+    image_size: 64
+    train_per_class: 450
+    validation_per_class: 50
+    test_per_class: 100
+    options: {epochs: 8, base_epochs: 8, batch_size: 64, views: 2, flip: true, validation: 0.05}
+    least_base_accuracy: 0.7
+    fallbacks: [{image_size: 96}, {image_size: 128}]
+    budget: 6
+    cases:
+      - {base: 70, new: 30, drops: [2, 3], cuts: &cuts [53, 0, 47, 39, 24, 43, 11]}
+      - {base: 70, new: 8, new_data: domains/colorectal_histology, drops: [2], cuts: *cuts}
+    gates: []
 
 # Every image, still small.
 full:

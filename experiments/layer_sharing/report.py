@@ -1,8 +1,10 @@
 """The slides' figure and tables, from the tables that a run wrote. It needs no TensorFlow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -96,13 +98,40 @@ class Report:
             panel.set(xlabel="shared layers n", ylabel=name)
         return figure
 
+    def tradeoff_table(self) -> pd.DataFrame:
+        """Test accuracies in percent, and their gains over a head with paired standard errors."""
+        table = self.read("case-curve").set_index(["case", "shared_layers"])
+        shares = table.drop(columns=["bytes", "cpu_seconds", *table.filter(like="_images")])
+        return (shares / POINT).round(2)
+
+    def tradeoff_figure(self) -> Figure:
+        cases = self.read("case-curve").sort_values("shared_layers").groupby("case")
+        figure = Figure(figsize=(WIDTH, 2.8 * len(cases)), layout="constrained")
+        titles = {"new_alone": "the new task alone", "combined": "both tasks"}
+        grid = figure.subplots(len(cases), len(titles), squeeze=False)
+        for panels, (case, rows) in zip(grid, cases, strict=True):
+            for panel, (name, title) in zip(panels, titles.items(), strict=True):
+                errors = np.array(list(map(standard_error, rows[name], rows[f"{name}_images"])))
+                panel.errorbar(rows["shared_layers"], rows[name] / POINT, errors / POINT, fmt="o-")
+                panel.set_title(f"{case}\n{title}", fontsize="medium", parse_math=False)
+                panel.set(xlabel="shared layers n", ylabel="test accuracy (%)\n± standard error")
+        return figure
+
+    def has(self, name: str) -> bool:
+        return (self.folder / f"{name}.csv").exists()
+
     def markdown(self) -> str:
-        tables = {
-            "Table 1": self.case_table("70+30"),
-            "Table 2": self.case_table("60+30", "60+10"),
-            "Searches on the measured curve": self.search_table(),
-            "Searches on synthetic curves": self.search_table("synthetic"),
+        """The tables of the steps that have run."""
+        makers: dict[str, tuple[str, Callable[[], pd.DataFrame]]] = {
+            "Bases": ("bases", lambda: self.read("bases").set_index("case")),
+            "Accuracy against shared layers": ("case-curve", self.tradeoff_table),
+            "The cases": ("cases", lambda: self.case_table(*self.read("cases")["case"].unique())),
+            "Searches on the measured curve": ("replay", self.search_table),
+            "Searches on synthetic curves": ("synthetic", lambda: self.search_table("synthetic")),
         }
+        tables = {title: make() for title, (name, make) in makers.items() if self.has(name)}
+        if not tables:
+            raise DataError(f"{self.folder} holds no tables; run the steps that write them")
         return "\n\n".join(
             f"{title}\n\n{table.reset_index().astype(object).fillna('').to_markdown(index=False)}"
             for title, table in tables.items()
@@ -110,8 +139,11 @@ class Report:
 
     def save_figures(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.curve_figure().savefig(folder / "layer-sharing-curve.png", dpi=DPI)
-        self.replay_figure().savefig(folder / "layer-sharing-search.png", dpi=DPI)
+        if self.has("curve"):
+            self.curve_figure().savefig(folder / "layer-sharing-curve.png", dpi=DPI)
+            self.replay_figure().savefig(folder / "layer-sharing-search.png", dpi=DPI)
+        if self.has("case-curve"):
+            self.tradeoff_figure().savefig(folder / "layer-sharing-tradeoff.png", dpi=DPI)
 
 
 def _accuracies(rows: pd.DataFrame) -> dict[int, float]:

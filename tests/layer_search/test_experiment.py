@@ -1,13 +1,19 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from click.testing import CliRunner
+from scipy.stats import ttest_rel
 
+from bayesgate.evaluation.table import ScoredTable
 from bayesgate.layer_search.settings import SearchSettings
 from bayesgate.layer_search.strategies import explore
 from experiments.folders import LAYER_SHARING_PROFILES as PROFILES
+from experiments.layer_sharing import base
 from experiments.layer_sharing.__main__ import main
+from experiments.layer_sharing.cases import paired_gain
 from experiments.layer_sharing.config import load_profile
 from experiments.layer_sharing.replay import replay_measured, succeeds
 from experiments.layer_sharing.report import Report
@@ -58,12 +64,14 @@ def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
         "train_per_class": 8,
         "validation_per_class": 4,
         "options": {"epochs": 1, "views": 0, "validation": 0},
-        "cases": [{"base": 3, "new": 2, "drops": [60, 70]}],
+        "cases": [{"base": 3, "new": 2, "drops": [60, 70], "cuts": [20, 0]}],
         "gates": [{"backbone": "resnet18", "image_size": 32}],
     }
     (tmp_path / "config.yaml").write_text(yaml.safe_dump({"tiny": profile}))
     paths = [f"--config={tmp_path / 'config.yaml'}", f"--work={tmp_path}", f"--results={tmp_path}"]
-    outcome = CliRunner().invoke(main, ["cases", "--profile=tiny", *paths], catch_exceptions=False)
+    outcome = CliRunner().invoke(
+        main, ["cases", "report", "--profile=tiny", *paths], catch_exceptions=False
+    )
     assert outcome.exit_code == 0, outcome.output
     cases = pd.read_csv(tmp_path / "tiny" / "cases.csv")
     assert set(cases.query("answer == 'recommended'")["shared_layers"]) == {20}
@@ -71,6 +79,38 @@ def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
     told_the_task = (3 * cases["base_alone"] + 2 * cases["new_alone"]) / 5 + 1e-5
     assert cases["combined"].between(0.4, told_the_task).all()
     assert cases["gated resnet18"].between(0.4, told_the_task).all()
+    head, clone = pd.read_csv(tmp_path / "tiny" / "case-curve.csv").to_dict("records")
+    assert (head["new_alone_gain"], head["new_alone_gain_error"]) == (0, 0)
+    assert clone["combined"] == cases.query("answer == 'unshared'")["combined"].iloc[0]
+    assert clone["combined_gain"] == pytest.approx(clone["combined"] - head["combined"], abs=1e-5)
+    assert (tmp_path / "layer-sharing-tradeoff.png").exists()
+
+    written = {file: file.stat().st_mtime_ns for file in tmp_path.glob("[bt]*/**/*.*")}
+    assert written
+    CliRunner().invoke(main, ["cases", "--profile=tiny", *paths], catch_exceptions=False)
+    kept = [file for file in written if file.suffix != ".csv"]
+    assert [file.stat().st_mtime_ns for file in kept] == [written[file] for file in kept]
+    assert pd.read_csv(tmp_path / "tiny" / "cases.csv").equals(cases)
+
+
+def test_a_gain_has_the_standard_error_of_a_paired_comparison():
+    random = np.random.default_rng(0)
+    one, other = (ScoredTable.of_scores(random.random((50, 2)), "ab", "a" * 50) for _ in range(2))
+    gain, error = paired_gain(one, other)
+    assert gain / error == pytest.approx(ttest_rel(1.0 * one.correct, 1.0 * other.correct)[0])
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "chosen"), [([0.7], 64), ([0.6, 0.8], 96), ([0.5, 0.65, 0.6], 96)]
+)
+def test_larger_images_are_tried_until_the_base_is_good_enough(accuracies, chosen, monkeypatch):
+    measured = iter(accuracies)
+    monkeypatch.setattr(base, "_trained", lambda setup, *_: setup.image_size)
+    monkeypatch.setattr(base, "scored", lambda *_, cache: SimpleNamespace(accuracy=next(measured)))
+    found = base.chosen_base(load_profile(PROFILES, "cpu").cases, [], [], None, "one")
+    assert found.model == chosen
+    assert [row["validation"] for row in found.tried] == accuracies
+    assert [row["image_size"] for row in found.tried if row["chosen"]] == [chosen]
 
 
 def test_the_default_still_beats_the_recorded_rivals_on_the_measured_curve():
