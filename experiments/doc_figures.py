@@ -1,13 +1,17 @@
-"""Draw the figures of the README and the docs from the committed tables."""
+"""Draw the figures of the README, the docs and the notebooks from the committed tables."""
+
+import base64
+import io
+from pathlib import Path
 
 import click
 
-from experiments.folders import DOC_FIGURES
+from experiments.folders import DOC_FIGURES, NOTEBOOKS
 
 
 @click.command()
 def main() -> None:
-    """Draw the docs' figures from the committed tables."""
+    """Draw the figures of the docs and the notebooks from the committed tables."""
     from experiments import figures  # Matplotlib is slow to import
     from experiments.layer_sharing.report import Report
     from experiments.tables import committed
@@ -24,6 +28,33 @@ def main() -> None:
     }
     figures.save(drawn, DOC_FIGURES)
     Report().save_figures(DOC_FIGURES)
+    for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
+        store_outputs(notebook)
+
+
+def store_outputs(path: Path) -> None:
+    """Without times of execution or standard error, which differ between runs and machines."""
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(path, 4)
+    nbclient.execute(notebook, cwd=str(path.parent), record_timing=False)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+            for data in (output.get("data", {}) for output in cell.outputs):
+                if "image/png" in data:
+                    data["image/png"] = _with_a_palette(data["image/png"])
+    nbformat.write(notebook, path)
+
+
+def _with_a_palette(encoded: str) -> str:
+    """A third of the size, so that a code host still shows the notebook."""
+    from PIL import Image
+
+    picture, file = Image.open(io.BytesIO(base64.b64decode(encoded))), io.BytesIO()
+    picture.convert("RGB").quantize(dither=Image.Dither.NONE).save(file, "PNG", optimize=True)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 if __name__ == "__main__":

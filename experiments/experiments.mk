@@ -1,6 +1,7 @@
 # PROFILE is full, quick, cpu or thesis, GPU=1 installs CUDA, and ARGS goes to the command:
 # see docs/research/experiments.md.
 CONFIGS := experiments/configs
+NOTEBOOKS := $(wildcard notebooks/*.ipynb)
 PEERS ?= .venv-peers
 RUN = $(PYTHON) -m experiments run --profile $(PROFILE) $(ARGS)
 CIFAR_TARGETS := $(foreach count,2 5 10 20 50,experiment-cifar100-$(count)tasks)
@@ -50,8 +51,8 @@ $(PEERS)/.installed: experiments/benchmarks/peers/requirements.txt
 	$(PEERS)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
-notebooks: install ## Execute every notebook; the files stay without outputs
-	$(PYTHON) -m jupyter execute $(wildcard notebooks/*.ipynb)
+notebooks: install ## Execute every notebook; the files stay as they are
+	$(PYTHON) -m jupyter execute $(NOTEBOOKS)
 
-figures: install ## Draw the docs' figures from the committed tables
+figures: install ## Draw the figures of the docs and the notebooks from the committed tables
 	$(PYTHON) -m experiments figures

@@ -89,6 +89,11 @@ class Results:
         cut = [f"{limit} training images a class"] if limit else []
         return ", ".join([data, f"{config['profile']} profile", *cut, *tested_on, *backbones])
 
+    def only(self, *methods: str) -> Results:
+        metrics, matrix = (t[t["method"].isin(methods)] for t in (self.metrics, self.matrix))
+        runs = [run for run in self.about["runs"] if run["setup"]["entry"]["label"] in methods]
+        return Results(metrics, matrix, self.about | {"runs": runs})
+
     def incremental(self) -> pd.DataFrame:
         """The rows of `metrics`, less those of references that learned all classes at once."""
         entries = self.about["config"]["methods"]
