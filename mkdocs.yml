@@ -10,6 +10,8 @@ nav:
       - Concepts: start/concepts.md
   - Guides:
       - Inputs: guides/inputs.md
+      - Label tables: guides/tables.md
+      - Scientific images: guides/scientific-images.md
       - Learning: guides/learning.md
       - Predicting and evaluating: guides/predicting.md
       - The report: guides/report.md
@@ -37,6 +39,7 @@ nav:
       - The default method: results/default-method.md
       - Edits: results/editing.md
       - Review and serve: results/web.md
+      - Inputs: results/inputs.md
       - Methods side by side: results/experiments.md
       - The thesis's methods: results/thesis.md
       - Layer sharing: results/layer-sharing.md

@@ -17,7 +17,6 @@ _NAMES = {
     "label": ("label", "class", "category", "labels", "classname"),
     "group": ("group",),
 }
-_IN_MEMORY_FIRST = ("image", "img", "pixelvalues")
 _FLAGS = "--path-column NAME and --label-column NAME (one-hot columns: --label-column A,B,C)"
 _INDEX = re.compile(r"(unnamed\d+|index|id)?")
 _LABEL_STUDIO = ("annotationid", "annotator")
@@ -35,12 +34,20 @@ class Columns:
     label: int | None
     group: int | None
     one_hot: Sequence[int]
+    in_memory: bool
 
     @classmethod
-    def of(cls, header: Iterable[object], listing: Listing, in_memory: bool = False) -> "Columns":
+    def of(
+        cls,
+        header: Iterable[object],
+        listing: Listing,
+        in_memory: bool = False,
+        first: Sequence[str] = (),
+    ) -> "Columns":
+        """`first` are names that the image's column is looked for under before the usual ones."""
         titles = [str(title) for title in header]
         names = list(map(plain, titles))
-        paths = _IN_MEMORY_FIRST * in_memory + _NAMES["path"]
+        paths = (*first, *_NAMES["path"])
         path = _position(titles, listing.path_column, paths)
         label = _position(titles, listing.label_column, _NAMES["label"])
         group = _position(titles, listing.group_column, _NAMES["group"])
@@ -54,7 +61,7 @@ class Columns:
         elif set(_LABEL_STUDIO) <= set(names):  # The project gives the answer's column its name.
             answers = [n for n in rest if names[n] not in _LABEL_STUDIO_NOTES]
             label, rest = answers[0] if len(answers) == 1 else _position(titles, "choice", ()), []
-        return cls(titles, path, label, group, rest if len(rest) > 1 else [])
+        return cls(titles, path, label, group, rest if len(rest) > 1 else [], in_memory)
 
     @property
     def named(self) -> int:
@@ -96,6 +103,11 @@ class Columns:
         lacking = [listing.path_column or "path"] * (self.path is None)
         lacking += [listing.label_column or "label"] * (labelled and self.label is None)
         flags = _FLAGS if labelled else "--path-column NAME"
+        if self.in_memory:
+            return DataError(
+                f"{origin} has no {' and no '.join(lacking)} column; {self._found}. "
+                f"Say which to use with path_column={' and label_column=' * labelled}"
+            )
         return DataError(
             f"{origin} has no header row with the column(s) {' and '.join(lacking)}; "
             f"{self._found}. Say which to use with {flags}, or add a header such as "

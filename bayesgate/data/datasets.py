@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayesgate.errors import DataError
 if TYPE_CHECKING:
     import pandas as pd
 
+_OF_PIXELS = ("image", "img", "pixelvalues")  # before a path, which may be another machine's
 _HIDDEN_LABEL = -1  # Hugging Face's, in test sets
 
 
@@ -57,14 +59,14 @@ class LazySource(ImageSource):
 
 
 def frame_examples(frame: "pd.DataFrame", listing: Listing, labelled: bool) -> Iterator[Example]:
-    columns = Columns.of(frame.columns, listing)
+    columns = Columns.of(frame.columns, listing, in_memory=True)
     columns.check("the DataFrame", listing, labelled)
     for cells in zip(*(frame.iloc[:, n].tolist() for n in range(frame.shape[1])), strict=True):
         yield _example(cells, columns, "the DataFrame", labelled)
 
 
 def row_example(row: Mapping[str, object], listing: Listing, labelled: bool) -> Example:
-    columns = Columns.of(row, listing, in_memory=True)
+    columns = Columns.of(row, listing, True, _OF_PIXELS)
     columns.check("the dictionary", listing, labelled)
     return _example(list(row.values()), columns, "the dictionary", labelled)
 
@@ -85,11 +87,21 @@ def indexed_examples(
         yield Example(Fetch(image, index), label, group)
 
 
+def with_label_column(dataset: object, listing: Listing) -> Listing:
+    """A Hugging Face set's only column of classes is its label, whatever it is called."""
+    features = getattr(dataset, "features", None)
+    if isinstance(features, Mapping) and Columns.of(features, listing).label is None:
+        named = [name for name, feature in features.items() if hasattr(feature, "names")]
+        if len(named) == 1 and listing.label_column is None:
+            return replace(listing, label_column=named[0])
+    return listing
+
+
 def class_namer(dataset: object, listing: Listing) -> Callable[[object], object]:
     """Turns a label into the name that the data set has for it, if any."""
     features = getattr(dataset, "features", None)
     if isinstance(features, Mapping):
-        column = Columns.of(features, listing, in_memory=True).label
+        column = Columns.of(features, listing, True, _OF_PIXELS).label
         names = None if column is None else getattr(list(features.values())[column], "names", None)
     else:
         inner = _without_subsets(dataset)
@@ -129,7 +141,7 @@ def _item_example(item: object, listing: Listing, labelled: bool) -> Example:
 def _labels_and_groups(dataset: IndexedDataset, listing: Listing) -> list[tuple[object, object]]:
     features = getattr(dataset, "features", None)
     if isinstance(features, Mapping):
-        columns, names = Columns.of(features, listing, in_memory=True), list(features)
+        columns, names = Columns.of(features, listing, True, _OF_PIXELS), list(features)
         columns.check("the data set", listing, labelled=True)
         wanted = [n for n in (columns.label, columns.group, *columns.one_hot) if n is not None]
         values = {n: list(dataset[names[n]]) for n in wanted}

@@ -17,6 +17,7 @@ from bayesgate.data.datasets import (
     frame_examples,
     indexed_examples,
     row_example,
+    with_label_column,
 )
 from bayesgate.data.entries import Entry, entry_at
 from bayesgate.data.folders import class_root, images_by_class, some
@@ -138,6 +139,7 @@ def _task_name(path: str) -> str | None:
 def _from_memory(data: object, listing: Listing, skip_unlabelled: bool) -> LabelledImages:
     if is_tf_dataset(data):
         return _from_pairs(dataset_elements(data), listing)
+    listing = with_label_column(data, listing)
     if is_data_frame(data):
         examples = frame_examples(data, listing, labelled=True)
     elif is_indexed_dataset(data):

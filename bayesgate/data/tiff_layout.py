@@ -22,9 +22,12 @@ class Layout:
     def __init__(self, tiff: TiffFile) -> None:
         pages = [page.aspage() for page in tiff.pages]
         self.broken_off = _is_broken_off(tiff) or _lacks_imagej_planes(tiff)
-        full = [page for page in pages if not _is_aside(page)] or pages
+        full = [page for page in pages if not _is_aside(page)]
+        below = (sub.aspage() for page in pages for sub in page.pages or ())  # as TIFF/EP has it
+        full = full or [page for page in below if not _is_aside(page)] or pages
         largest = max(full, key=_area)
         self.key = largest if _area(full[0]) <= _THUMBNAIL_SHARE * _area(largest) else full[0]
+        self.comes_first = self.key.offset == pages[0].offset
         check_size(self.key.imagewidth, self.key.imagelength)
         alike = [p for p in full if (p.shape, p.dtype) == (self.key.shape, self.key.dtype)]
         self.other_pages = len(full) - len(alike)

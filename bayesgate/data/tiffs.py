@@ -55,7 +55,7 @@ def _opened(file: IO[bytes]) -> TiffFile:
 
 def _picture(file: IO[bytes], layout: Layout, reading: Reading) -> Picture:
     key = layout.key
-    ordinary = key.index == 0 and key.bitspersample <= 8 and key.sampleformat == 1
+    ordinary = layout.comes_first and key.bitspersample <= 8 and key.sampleformat == 1
     ordinary &= layout.samples <= 4 and not (key.parent.is_bigtiff and key.parent.byteorder == ">")
     usual = _by_pillow(file, reading) if ordinary and reading == DEFAULT else None
     if usual and layout.count == _colours(layout):
@@ -112,6 +112,8 @@ def _converted(file: IO[bytes], layout: Layout, reading: Reading) -> Picture:
         colours = key.colormap >> 8 if key.colormap.max() > 255 else key.colormap
         values = colours.T.astype(np.uint8)[layout.read([0])[..., 0].astype(int)]
         orientation = key.tags.valueof(_ORIENTATION, 1)
+    elif key.is_subifd:
+        raise ImageError("the picture is neither grey nor RGB; convert camera raw to TIFF or JPEG")
     else:
         file.seek(0)
         image = TiffImagePlugin.TiffImageFile(file)
@@ -157,7 +159,7 @@ def _remarks_on_pages(layout: Layout) -> tuple[str, ...]:
 
 def _remarks_of_format_1(layout: Layout) -> tuple[str, ...]:
     key = layout.key
-    if key.index != 0:
+    if not layout.comes_first:
         return (f"a thumbnail was taken for the image; {_KEPT_READING} take the image",)
     swapped = key.parent.byteorder == ">" and key.compression != 1 and key.sampleformat != 1
     if layout.is_scrambled or (swapped and key.bitspersample > 8):

@@ -139,7 +139,7 @@ def test_rows_as_dictionaries():
 class HubSet:
     """Behaves as `datasets.Dataset`, and counts the images that it decodes."""
 
-    features = {"img": object(), "labels": SimpleNamespace(names=["cat", "dog"])}  # noqa: RUF012
+    features = {"img": object(), "species": SimpleNamespace(names=["cat", "dog"])}  # noqa: RUF012
     decoded = 0
 
     def __len__(self):
@@ -149,10 +149,10 @@ class HubSet:
         return map(self.__getitem__, range(4))
 
     def __getitem__(self, key):
-        if key == "labels":
+        if key == "species":
             return [1, 0, 1, 1]
         self.decoded += 1
-        return {"img": Image.new("L", (5, 5), key), "labels": self["labels"][key]}
+        return {"img": Image.new("L", (5, 5), key), "species": self["species"][key]}
 
 
 class TorchSet:

@@ -128,6 +128,7 @@ def test_thumbnails_levels_and_masks_are_no_bands(metadata, photo, read, shown):
     assert read(content, FORMAT_1).views[0].size == (14, 9)
     untagged = pages((photo[::4, ::4], {}), (photo, {}), metadata=metadata)
     assert_array_equal(shown(untagged), photo)
+    assert_array_equal(shown(pages((small[0], small[1] | {"subifds": 1}), (photo, {}))), photo)
     stack = pages(small, *((band, {}) for band in BANDS[:5]), level, metadata=metadata)
     assert read(stack, channels="all").bands == 5
     assert_array_equal(shown(stack, channels="5,1,2"), np.dstack(BANDS[[4, 0, 1]]))
