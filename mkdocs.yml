@@ -37,6 +37,7 @@ nav:
   - Results:
       - Machine and data: results/index.md
       - The default method: results/default-method.md
+      - Backbones and export: results/backbones.md
       - Edits: results/editing.md
       - Review and serve: results/web.md
       - Inputs: results/inputs.md
@@ -48,6 +49,7 @@ nav:
       - Working on it: developing/index.md
       - Architecture: developing/architecture.md
       - Adding a method: developing/adding-a-method.md
+      - Adding a backbone: developing/adding-a-backbone.md
 
 validation:
   omitted_files: warn

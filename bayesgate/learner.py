@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 OptionsT = TypeVar("OptionsT", bound=Options)
 Details: TypeAlias = Mapping[str, "JsonValue"]
 # From resized pixels in 0..255 to `probabilities`, and `novelty` where the method has it.
-Answering: TypeAlias = Callable[["Tensor"], dict[str, "Tensor"]]
+# It is given the gate's pixels too where the gate's backbone resizes otherwise than the experts'.
+Answering: TypeAlias = Callable[..., dict[str, "Tensor"]]
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class _Map:
     """A convolutional network's last map, of which the features are the mean or all."""
 
     def __init__(self, runner: Runner, pixels: np.ndarray) -> None:
-        features, maps = runner.with_maps(pixels[None])
-        self.features, self._cells = features[0], maps[0][0]
+        features, maps = runner.with_map(pixels[None])
+        self.features, self._cells = features[0], maps[0]
 
     def heat(self, gradient: np.ndarray) -> np.ndarray:
         cells = self._cells

@@ -129,27 +129,11 @@ class Backbone:
         """`features` in keras.ops, of pixels in 0..255. If `reduced`, it takes the larger ones."""
         from keras import ops
 
+        if len(pixels.shape) == 5:  # several views of each image, whose features are joined
+            features = self.symbolic(ops.reshape(pixels, (-1, *pixels.shape[2:])))
+            return ops.reshape(features, (-1, pixels.shape[1] * self.dimensions))
         pixels = self.resize.symbolic(pixels)
         return self._joined([runner.symbolic(pixels) for runner in self._runners], ops)
-
-    def feature_maps(self, pixels: np.ndarray) -> tuple[np.ndarray, list[tuple[slice, np.ndarray]]]:
-        """The features, and each map (images, rows, columns, width) with the columns it pools to.
-
-        Those columns are the map's mean, or for the pooling "flatten" the map itself. To that end
-        an 8-bit backbone finishes every patch here, and not only the sample of `features`.
-        """
-        results = [runner.with_maps(pixels) for runner in self._runners]
-        pooled, later, end = [], [], 0
-        for runner, (features, maps) in zip(self._runners, results, strict=True):
-            if self.spec.joined:
-                maps = [each / _length(runner, features, np)[..., None, None] for each in maps]
-            end += _plain_width(runner)
-            pooled.append((slice(end - _parts(runner)[-1], end), maps[0]))
-            later += maps[1:]
-        for each in later:
-            end += each.shape[-1]
-            pooled.append((slice(end - each.shape[-1], end), each))
-        return self._joined([features for features, _ in results], np), pooled
 
     def attributions(
         self, views: np.ndarray, score: Callable[[np.ndarray], np.ndarray]
@@ -158,10 +142,6 @@ class Backbone:
         from bayesgate.backbones.attribution import attributions
 
         return attributions(self._runners, lambda each: self._joined(each, np), views, score)
-
-    def feature_map(self, pixels: np.ndarray) -> np.ndarray:
-        """The first member's last patch tokens or map, (images, rows, columns, width)."""
-        return self._runners[0].with_maps(pixels)[1][0]
 
     def _joined(self, features: Sequence[Tensor], ops: ModuleType) -> Tensor:
         if not self.spec.joined:

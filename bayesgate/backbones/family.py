@@ -64,11 +64,9 @@ class Family(ABC):
         start_keras()
         self.wiring(spec, tensors)
 
-    def pooled(
-        self, spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        """From every node's output: the features, and the maps that their last parts pool."""
-        return values[wiring.output], [values[n] for n in wiring.nodes[wiring.output].inputs]
+    def features(self, spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]) -> Tensor:
+        """From the output of every node."""
+        return values[wiring.output]
 
     def starts_unit(self, layer: keras.Layer) -> bool:
         """Whether `shared_layers` counts this layer."""

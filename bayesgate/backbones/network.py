@@ -112,10 +112,16 @@ class Network:
         self._trunks: dict[frozenset[int], Trunk] = {}
         self._lock = threading.Lock()
 
-    def pooled(self, spec: FeatureSpec, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The features of `spec`, which may add mean tokens, and the maps that they pool."""
+    def features(self, spec: FeatureSpec, pixels: Tensor) -> Tensor:
+        """Those of `spec`, which may add mean tokens to this network's own."""
         values = self.wiring.run({INPUT: self.model.normalise(pixels)})
-        return family_of(spec).pooled(spec, self.wiring, values)
+        return family_of(spec).features(spec, self.wiring, values)
+
+    def with_map(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The features, and what the last node pools into them."""
+        values = self.wiring.run({INPUT: self.model.normalise(pixels)})
+        (source,) = self.wiring.nodes[self.wiring.output].inputs
+        return values[self.wiring.output], values[source]
 
     def shared_nodes(self, cut: int) -> set[int]:
         if not 0 <= cut <= self.depth:

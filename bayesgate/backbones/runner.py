@@ -6,6 +6,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 _NETWORKS_KEPT = 3
 _LITERT_BYTES = 1.9e9  # a flatbuffer ends at 2 GiB
 _building = threading.RLock()
+_substitute: ContextVar[Callable[[Runner, Tensor], Tensor] | None] = ContextVar(
+    "8 bits", default=None
+)
 
 
 class Runner:
@@ -57,13 +61,18 @@ class Runner:
             return self._with_mean_tokens(pixels)
         return self.network.trunk([self.network.depth])(pixels)[self.network.depth][0]
 
-    def with_maps(self, pixels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        if not self._on_litert():
-            return self._with_maps(pixels)
-        return (self._whole_extractor if self.spec.fast else self._extractor).with_maps(pixels)
+    def with_map(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A convolutional network's features, and the last map, which they pool."""
+        return self._with_map(pixels)
 
     def symbolic(self, pixels: Tensor) -> Tensor:
-        return self.network.pooled(self.spec, pixels)[0]
+        import tensorflow as tf
+
+        if self.spec.fast and (substitute := _substitute.get()):
+            return substitute(self, pixels)
+        with tf.init_scope():  # the weights must outlive the trace that first asks for them
+            network = self.network
+        return network.features(self.spec, pixels)
 
     @functools.cached_property
     def network(self) -> Network:
@@ -72,12 +81,12 @@ class Runner:
         with _building, alone():  # a worker whose cache is warm may never load it
             return _network(plain)
 
-    def encoder(self, whole: bool = False) -> Encoder:
+    def encoder(self) -> Encoder:
         from bayesgate.backbones.litert.encoder import write_encoder
 
         assert isinstance(self.family, TransformerFamily)
         with self.tensors() as tensors:
-            return write_encoder(self.spec, self.family.weights(self.spec, tensors), whole)
+            return write_encoder(self.spec, self.family.weights(self.spec, tensors))
 
     @contextmanager
     def tensors(self) -> Iterator[Tensors]:
@@ -106,26 +115,31 @@ class Runner:
     @functools.cached_property
     def _extractor(self) -> Extractor:
         with _building:
-            return _extractor(self, False)
-
-    @functools.cached_property
-    def _whole_extractor(self) -> Extractor:
-        with _building:
-            return _extractor(self, True)
+            return _extractor(self)
 
     @functools.cached_property
     def _with_mean_tokens(self) -> FixedBatches:
-        return self._compiled(lambda network, pixels: network.pooled(self.spec, pixels)[0])
+        return self._compiled(lambda network, pixels: network.features(self.spec, pixels))
 
     @functools.cached_property
-    def _with_maps(self) -> FixedBatches:
-        return self._compiled(lambda network, pixels: network.pooled(self.spec, pixels))
+    def _with_map(self) -> FixedBatches:
+        return self._compiled(lambda network, pixels: network.with_map(pixels))
 
     def _compiled(self, function: Callable[[Network, Tensor], Tensor]) -> FixedBatches:
         network = self.network
         from bayesgate.backbones.compiled import FixedBatches
 
         return FixedBatches(lambda pixels: function(network, pixels), self.spec)
+
+
+@contextmanager
+def traced_in_8_bits_by(substitute: Callable[[Runner, Tensor], Tensor]) -> Iterator[None]:
+    """For a format that can do better than `symbolic`, which rounds only the weights."""
+    token = _substitute.set(substitute)
+    try:
+        yield
+    finally:
+        _substitute.reset(token)
 
 
 @functools.lru_cache(_NETWORKS_KEPT)
@@ -138,7 +152,7 @@ def _network(runner: Runner) -> Network:
 
 
 @functools.lru_cache(_NETWORKS_KEPT)
-def _extractor(runner: Runner, whole: bool) -> Extractor:
+def _extractor(runner: Runner) -> Extractor:
     from bayesgate.backbones.litert.extractor import Extractor
 
-    return Extractor(runner.spec, runner.encoder(whole))
+    return Extractor(runner.spec, runner.encoder())

@@ -1,7 +1,7 @@
 """Vision transformers as flat Keras networks.
 
 KerasHub wraps the whole encoder in one layer, which can be neither cut between blocks nor given
-dropout before each weight layer. The tests compare this network's output with KerasHub's.
+dropout before each weight layer. The tests compare it with each family's own library.
 """
 
 from collections.abc import Mapping
@@ -53,10 +53,8 @@ def transformer_wiring(spec: FeatureSpec, weights: TransformerWeights) -> Wiring
     return Wiring.of(keras.Model(images, pool(tokens)))
 
 
-def pooled_tokens(
-    spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]
-) -> tuple[Tensor, list[Tensor]]:
-    """The features, and the patch tokens of the last block and of `spec.mean_tokens`."""
+def pooled_tokens(spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]) -> Tensor:
+    """The wiring's own output, with an 8-bit spec's sample of patches and any mean tokens."""
     numbers = {node.layer.name: number for number, node in wiring.nodes.items()}
     final_norm = wiring.nodes[numbers["final_norm"]].layer
     side, _, width = wiring.nodes[numbers["patches"]].shape
@@ -66,8 +64,7 @@ def pooled_tokens(
     if spec.fast and "with_head" not in numbers:
         sample = ops.take(patches[0], sampled_patches(side), axis=1)
         plain = ops.concatenate([plain[:, :width], ops.mean(sample, axis=1)], axis=1)
-    features = ops.concatenate([plain, *(ops.mean(each, axis=1) for each in patches[1:])], axis=1)
-    return features, [ops.reshape(each, (-1, side, side, width)) for each in patches]
+    return ops.concatenate([plain, *(ops.mean(each, axis=1) for each in patches[1:])], axis=1)
 
 
 def starts_block(layer: keras.Layer) -> bool:

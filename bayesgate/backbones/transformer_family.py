@@ -96,9 +96,7 @@ class TransformerFamily(Family):
 
         return transformer_wiring(spec, self.weights(spec, tensors))
 
-    def pooled(
-        self, spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
+    def features(self, spec: FeatureSpec, wiring: Wiring, values: Mapping[int, Tensor]) -> Tensor:
         from bayesgate.backbones.transformer import pooled_tokens
 
         return pooled_tokens(spec, wiring, values)

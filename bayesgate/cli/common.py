@@ -63,7 +63,9 @@ task_options = _together(
 model_options = _together(
     click.option("--method", metavar="M", help="For a new model. [default: bayesgate]"),
     click.option(
-        "--backbone", metavar="B", help="A preset or a weights folder. [default: dinov2-small]"
+        "--backbone",
+        metavar="B",
+        help="A preset, a Hugging Face id, a weights folder, or A+B. [default: dinov2-small]",
     ),
     click.option("--gate-backbone", metavar="B", help="Another backbone for the gate."),
     click.option("--image-size", type=int, metavar="N", help="Pixels. [default: the backbone's]"),

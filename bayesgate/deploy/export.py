@@ -1,5 +1,6 @@
 """Writes a model as one artefact that runs without bayesgate."""
 
+import math
 import os
 import tempfile
 from pathlib import Path
@@ -7,38 +8,37 @@ from pathlib import Path
 from bayesgate.errors import ModelError, OptionError, warn
 from bayesgate.learner import Exportable
 from bayesgate.model.classifier import Classifier, handle_of
+from bayesgate.model.state import State
 from bayesgate.model.stored import load
 from bayesgate.runtime import native_output_muted, start_keras
 from bayesgate.types import PathLike
 
+_FORMATS = ("savedmodel", "onnx", "litert")
+
 
 def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmodel") -> None:
-    """`format` is savedmodel, onnx or litert. docs/deploying.md gives the inputs and outputs."""
+    """Write `model` to `out`, which must not exist, as savedmodel, onnx or litert.
+
+    The artefact takes uint8 `pixels` and gives `probabilities`, `novelty` and `about`.
+    """
+    if format not in _FORMATS:
+        raise OptionError(f"format must be one of {', '.join(_FORMATS)}, got {format!r}")
     state = handle_of(model if isinstance(model, Classifier) else load(model)).state
     target = Path(out)
     if os.path.lexists(target):
         raise ModelError(f"{target} exists; export does not overwrite")
-    if state.settings.backbone.fast:
-        warn("a fast model is exported at full precision, so its answers will differ a little")
-        state = state.at_full_precision()
     predictor = state.predictor
     if not isinstance(predictor, Exportable):
         raise ModelError(f"models of the method {state.settings.method} cannot be exported")
+    if state.settings.backbone.fast and format != "litert":
+        warn(
+            f"{format} keeps the model's 8-bit weights but cannot round activations as it does, so "
+            "close calls may differ; the format litert gives exactly the model's answers"
+        )
     start_keras()
     from bayesgate.deploy.formats import WRITERS, serving_function
 
-    if format not in WRITERS:
-        raise OptionError(f"format must be one of {', '.join(WRITERS)}, got {format!r}")
-    resize = state.learner.backbone.resize
-    about: dict[str, object] = {
-        "labels": state.knowledge.classes,
-        "image_size": resize.size,
-        "resize": resize.interpolation,
-    }
-    rescaled = any(task.reading_rule == 2 for task in state.snapshot.manifest.tasks)
-    if rescaled or not state.reading.is_plain:
-        about |= state.reading.about()
-    function = serving_function(predictor.symbolic(), about)
+    function = serving_function(predictor.symbolic(), *_inputs_and_about(state))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as folder:
@@ -47,3 +47,21 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "savedmode
             Path(folder, target.name).rename(target)
     except OSError as error:
         raise ModelError(f"cannot write {target}: {error.strerror}") from error
+
+
+def _inputs_and_about(state: State) -> tuple[dict[str, tuple[int, ...]], dict[str, object]]:
+    """Each input's shape for one image, and what a caller must know to fill and read them."""
+    reading, experts, gate = state.reading, state.learner.backbone, state.learner.gate_backbone
+    resizes = {"": experts.resize} | (
+        {} if gate.resize == experts.resize else {"gate_": gate.resize}
+    )
+    bands = (reading.bands or 0) if reading.channels == "all" else 0
+    views = (math.ceil(bands / 3),) if bands > 3 else ()
+    inputs, about = {}, dict[str, object](labels=state.knowledge.classes)
+    for prefix, resize in resizes.items():
+        inputs[f"{prefix}pixels"] = (*views, resize.size, resize.size, 3)
+        about |= {f"{prefix}image_size": resize.size, f"{prefix}resize": resize.interpolation}
+    rescaled = any(task.reading_rule == 2 for task in state.snapshot.manifest.tasks)
+    if rescaled or not reading.is_plain:
+        about |= reading.about()
+    return inputs, about

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -76,6 +76,12 @@ class ExpertPool:
         if self.features:
             return {self.backbone.depth: [images.features(self.backbone)]}
         return self.trunk(images.pixels(self.backbone.resize))
+
+    def symbolic(self) -> Callable[[Tensor], Activations]:
+        """`activations` in keras.ops, from resized pixels in 0..255."""
+        if self.features:
+            return lambda pixels: {self.backbone.depth: [self.backbone.symbolic(pixels)]}
+        return self.trunk.symbolic
 
     def opinions(
         self,

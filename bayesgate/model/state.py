@@ -177,16 +177,6 @@ class State:
         snapshot = self.snapshot.without(name, forgotten.drop_shared)
         return State(snapshot, self.learner), list(forgotten.notes)
 
-    def at_full_precision(self) -> State:
-        """A fast model's knowledge on the backbone that it was rounded from."""
-        specs = {"backbone": self.settings.backbone, "gate_backbone": self.settings.gate_backbone}
-        exact = {
-            name: spec and spec.model_copy(update={"precision": "float32"})
-            for name, spec in specs.items()
-        }
-        snapshot = self.snapshot.changed(settings=self.settings.model_copy(update=exact))
-        return State.restore(snapshot, self.learner.options.model_dump(mode="json"))
-
     def with_calibration(
         self, true_class_probabilities: np.ndarray, columns: np.ndarray, tuning: Tuning
     ) -> State:

@@ -23,24 +23,6 @@ def hub_file(preset, name):
     return Path(hf_hub_download(preset.repository, name, revision=preset.spec.revision))
 
 
-def test_dinov2_gives_the_tokens_of_keras_hub():
-    import keras_hub
-
-    backbone = open_backbone("dinov2-small")
-    pixels = photos(backbone)
-    hub_file("dinov2-small", "model.safetensors")
-    folder = hub_file("dinov2-small", "config.json").parent
-    reference = keras_hub.models.Backbone.from_preset(str(folder), image_shape=(224, 224, 3))
-    images = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    tokens = np.array(reference({"images": images.astype("float32")}))
-    expected = np.concatenate([tokens[:, 0], tokens[:, 1:].mean(axis=1)], axis=1)
-
-    features = backbone.features(pixels)
-    lengths = np.linalg.norm(features, axis=1) * np.linalg.norm(expected, axis=1)
-    # KerasHub resamples the position embedding with another cubic kernel than the published model.
-    assert ((features * expected).sum(axis=1) / lengths).min() > 0.9999
-
-
 def test_resnet_gives_the_map_of_keras_hub_with_the_published_normalisation():
     import keras_hub
 
@@ -77,6 +59,7 @@ def test_an_image_has_the_same_features_alone_and_in_any_batch(real_digits):
         np.testing.assert_allclose(backbone.features(pixels[[row]])[0], together[row], atol=1e-6)
 
 
+@pytest.mark.research
 @pytest.mark.parametrize(
     ("names", "module", "builder", "size"),
     [

@@ -21,30 +21,48 @@ def run_exported(runtime, names, images, size, folder):
     return {name: np.load(folder / f"{name}.npz") for name in names}
 
 
+def taught(models, digits):
+    for name, model in models.items():
+        model.learn(*digits.take([0, 1]))
+        model.learn(*digits.take([2, 3, 4]), shared_layers=1 if name == "branched" else None)
+    return models
+
+
 @pytest.fixture(scope="module")
-def models(real_digits, small_model, toy_backbone):
-    """Real weights for the default method; the toy transformer keeps the other graphs small."""
+def toy(toy_backbone):
+    """The toy transformer keeps the graphs small."""
+    return lambda method, **options: bayesgate.Classifier(
+        method, toy_backbone, image_size=SIZE, options=options
+    )
 
-    def toy(method, **options):
-        return bayesgate.Classifier(method, toy_backbone, image_size=SIZE, options=options)
 
+@pytest.fixture(scope="module")
+def models(real_digits, small_model, toy):
     built = {
         "default": small_model(),
         "wide": toy("bayesgate", random_features=True, validation=0),
         "branched": toy("bayesgate", epochs=1, views=0),
+    }
+    return taught(built, real_digits)
+
+
+@pytest.fixture(scope="module")
+def thesis_models(real_digits, toy):
+    built = {
         "autexp": toy("autexp", code_size=8),
         "bayexp": toy("bayexp", samples=8),
         "autbay": toy("autbay", code_size=8, samples=8),
         "autbayexp": toy("autbayexp", code_size=8, samples=8),
     }
-    for name, model in built.items():
-        model.learn(*real_digits.take([0, 1]))
-        model.learn(*real_digits.take([2, 3, 4]), shared_layers=1 if name == "branched" else None)
-    return built
+    return taught(built, real_digits)
 
 
 @pytest.mark.parametrize("runtime", ["savedmodel", "onnx", "litert"])
-def test_an_export_answers_as_predict_does(models, real_digits, runtime, tmp_path):
+@pytest.mark.parametrize(
+    "fixture", ["models", pytest.param("thesis_models", marks=pytest.mark.research)]
+)
+def test_an_export_answers_as_predict_does(fixture, request, real_digits, runtime, tmp_path):
+    models = request.getfixturevalue(fixture)
     images, _ = real_digits.take(range(6), 2, start=50)
     for name, model in models.items():
         bayesgate.export(model, tmp_path / name, runtime)
@@ -64,13 +82,3 @@ def test_export_overwrites_nothing(models, tmp_path):
     with pytest.raises(bayesgate.ModelError, match="exists"):
         bayesgate.export(models["default"], tmp_path / "taken", "onnx")
     assert (tmp_path / "taken").read_text() == "mine"
-
-
-def test_a_fast_model_is_exported_at_full_precision_with_a_warning(real_digits, tmp_path):
-    model = bayesgate.Classifier(image_size=56, fast=True)
-    model.learn(*real_digits.take([0, 1, 2]))
-    with pytest.warns(bayesgate.BayesGateWarning, match="full precision"):
-        bayesgate.export(model, tmp_path / "fast", "savedmodel")
-    images, _ = real_digits.take([0, 1, 2], 2, start=50)
-    (outputs,) = run_exported("savedmodel", ["fast"], images, 56, tmp_path).values()
-    np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(images), atol=0.05)

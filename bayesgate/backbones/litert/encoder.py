@@ -33,10 +33,10 @@ class Encoder:
     maps: tuple[slice, ...]
 
 
-def write_encoder(spec: FeatureSpec, weights: TransformerWeights, whole: bool = False) -> Encoder:
+def write_encoder(spec: FeatureSpec, weights: TransformerWeights) -> Encoder:
     """In 8 bits, the blocks' dense layers multiply 8-bit weights by inputs rounded token by token.
 
-    Unless the `whole` map is wanted, the last block then finishes only a sample of the patches.
+    The last block then finishes only a sample of the patches, since only their mean is wanted.
     """
     writer = _Writer(weights, int8=spec.fast)
     kernel, bias = weights.patches
@@ -51,7 +51,7 @@ def write_encoder(spec: FeatureSpec, weights: TransformerWeights, whole: bool = 
     for block in weights.blocks[:-1]:
         states.append(writer.block(states[-1], block))
     chosen = sampled_patches(math.isqrt(count))
-    sampled = spec.fast and not whole and not weights.head and len(chosen) < count
+    sampled = spec.fast and not weights.head and len(chosen) < count
     last = writer.block(states[-1], weights.blocks[-1], [0, *leading + chosen] if sampled else None)
     pieces = [writer.norm(last, weights.final_norm)]
     pieces += [writer.norm(states[number], weights.final_norm) for number in spec.mean_tokens]

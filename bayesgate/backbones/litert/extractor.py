@@ -1,7 +1,6 @@
 """Runs a transformer's encoder on many images, or on one, with every core."""
 
 import threading
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from queue import SimpleQueue
@@ -32,29 +31,15 @@ class Extractor:
         self._lock = threading.Lock()
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        return self._on_each(pixels, self._pooled)
-
-    def with_maps(self, pixels: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The features, and the patch tokens that they pool. The encoder must be a whole one."""
-        tokens = self._on_each(pixels, lambda rows: rows)
-        side = pixels.shape[1] // self._patch
-        maps = [tokens[:, rows].reshape(len(pixels), side, side, -1) for rows in self._encoder.maps]
-        return np.stack([self._pooled(rows) for rows in tokens]), maps
-
-    def _pooled(self, tokens: np.ndarray) -> np.ndarray:
-        means = (tokens[rows].mean(axis=0) for rows in self._encoder.maps)
-        return np.concatenate([tokens[0], *means])
-
-    def _on_each(self, pixels: np.ndarray, keep: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         with self._lock:
             if len(pixels) < self._streams:
-                return np.stack([keep(self._tokens(self._shared, image)) for image in pixels])
+                return np.stack([self._features(self._shared, image) for image in pixels])
             idle = self._idle
 
             def on_idle_stream(image: np.ndarray) -> np.ndarray:
                 interpreter = idle.get()
                 try:
-                    return keep(self._tokens(interpreter, image))
+                    return self._features(interpreter, image)
                 finally:
                     idle.put(interpreter)
 
@@ -79,11 +64,13 @@ class Extractor:
             interpreter.allocate_tensors()
         return interpreter
 
-    def _tokens(self, interpreter: Interpreter, image: np.ndarray) -> np.ndarray:
+    def _features(self, interpreter: Interpreter, image: np.ndarray) -> np.ndarray:
         side = len(image) // self._patch
         normalised = image * (1 / 255 / self._std) - self._mean / self._std
         grid = normalised.reshape(side, self._patch, side, -1).swapaxes(1, 2)
         patches = np.pad(grid.reshape(side * side, -1), [(self._encoder.leading, 0), (0, 0)])
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], patches)
         interpreter.invoke()
-        return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+        tokens = interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+        means = (tokens[rows].mean(axis=0) for rows in self._encoder.maps)
+        return np.concatenate([tokens[0], *means])

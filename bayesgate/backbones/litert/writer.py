@@ -79,17 +79,22 @@ class LiteWriter:
 
     def serialise(self, first: int, last: int) -> bytes:
         """The model from the tensor `first` to the tensor `last`."""
-        placeholder = schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
         model = schema.ModelT(
             version=_SCHEMA_VERSION,
-            operatorCodes=[
-                schema.OperatorCodeT(deprecatedBuiltinCode=min(code, placeholder), builtinCode=code)
-                for code in self._codes
-            ],
+            operatorCodes=[operator_code(builtin) for builtin in self._codes],
             subgraphs=[schema.SubGraphT(self._tensors, [first], [last], self._operators)],
             buffers=self._buffers,
         )
-        weights = sum(len(buffer.data) for buffer in self._buffers[1:])
-        builder = flatbuffers.Builder(weights + _ROOM_FOR_STRUCTURE)
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(memoryview(builder.Bytes)[builder.Head() :])
+        return packed(model)
+
+
+def operator_code(builtin: int) -> schema.OperatorCodeT:
+    short = min(builtin, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
+    return schema.OperatorCodeT(deprecatedBuiltinCode=short, builtinCode=builtin)
+
+
+def packed(model: schema.ModelT) -> bytes:
+    weights = sum(len(buffer.data) for buffer in model.buffers if buffer.data is not None)
+    builder = flatbuffers.Builder(weights + _ROOM_FOR_STRUCTURE)
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(memoryview(builder.Bytes)[builder.Head() :])

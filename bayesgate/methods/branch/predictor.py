@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from keras import ops
 
-from bayesgate.errors import ModelError
 from bayesgate.experts.pool import EXPERT, ExpertPool
 from bayesgate.experts.symbolic import SymbolicExperts
 from bayesgate.gates.gaussian_tasks import embed, gate_of, task_shares
@@ -55,17 +54,15 @@ class CloneAndBranchPredictor(Predictor):
     def symbolic(self) -> Answering:
         """From resized pixels in 0..255 to `probabilities`, and `novelty` if there is a gate."""
         pool, gate_backbone = self._pool, self._gate_backbone
-        if gate_backbone is not None and gate_backbone.resize != pool.backbone.resize:
-            raise ModelError("the gate and the branches resize differently, so need two inputs")
         experts, trunk = SymbolicExperts(pool, EXPERT), pool.trunk
-        extractor = None if gate_backbone is None else gate_backbone.network.model
 
-        def answer(pixels: Tensor) -> dict[str, Tensor]:
+        def answer(pixels: Tensor, gate_pixels: Tensor = None) -> dict[str, Tensor]:
             everyone = np.ones((1, len(pool.tasks)), "float32")
             outputs = experts.opinions(trunk.symbolic(pixels), everyone).probabilities
-            if extractor is None:
+            if gate_backbone is None:
                 return {"probabilities": self._highest(outputs, ops)}
-            embedded = unit_length(extractor(pixels), ops)
+            seen = pixels if gate_pixels is None else gate_pixels
+            embedded = unit_length(gate_backbone.symbolic(seen), ops)
             return {
                 "probabilities": self._mixture(outputs, embedded, ops),
                 "novelty": self._gate.measure(embedded, ops)[1],

@@ -79,12 +79,13 @@ class GaussianPredictor(Predictor):
         stage, cascade = self._stage, self._cascade
         refine = self._branches.symbolic() if self._branches else None
 
-        def answer(pixels: Tensor) -> dict[str, Tensor]:
-            embedded = stage.embed(stage.backbone.symbolic(pixels), ops)
+        def answer(pixels: Tensor, gate_pixels: Tensor = None) -> dict[str, Tensor]:
+            seen = pixels if gate_pixels is None else gate_pixels
+            embedded = stage.embed(stage.backbone.symbolic(seen), ops)
             distances, novelty = self._gate.measure(embedded, ops)
             probabilities = self._gate.probabilities(distances, ops)
             if cascade:
-                probabilities, novelty = cascade.symbolic(pixels, probabilities, novelty, ops)
+                probabilities, novelty = cascade.symbolic(seen, probabilities, novelty, ops)
             if refine:
                 probabilities = refine(probabilities, pixels)
             return {

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from keras import ops
 
-from bayesgate.errors import ModelError
 from bayesgate.experts.pool import ExpertPool
 from bayesgate.experts.symbolic import SymbolicExperts
 from bayesgate.gates.autoencoder import Autoencoders, standardise
@@ -96,23 +95,20 @@ class GatedPredictor(Predictor):
     def symbolic(self) -> Answering:
         """From pixels in 0..255, already resized, to `probabilities` and `novelty`."""
         learner, gate_backbone = self._learner, self._learner.gate_backbone
-        if gate_backbone.resize != learner.backbone.resize:
-            raise ModelError(
-                f"{gate_backbone.name} and {learner.backbone.name} resize images differently, so"
-                " the gate and the experts cannot be exported with one input"
-            )
-        trunk = self._pool.trunk
-        extractor = gate_backbone.network.model if self._own_extractor else None
+        shared = self._pool.symbolic()
         experts = {f: SymbolicExperts(self._pool, f, learner.dropout(f)) for f in learner.networks}
 
-        def answer(pixels: Tensor) -> dict[str, Tensor]:
-            activations = trunk.symbolic(pixels)
+        def answer(pixels: Tensor, gate_pixels: Tensor = None) -> dict[str, Tensor]:
+            activations = shared(pixels)
+            seen = pixels if gate_pixels is None else gate_pixels
 
             def ask(file: str, wanted: Tensor) -> Opinions:
                 return experts[file].opinions(activations, wanted)
 
             everyone = ops.ones_like(pixels[:, 0, 0, :1]) > np.zeros(len(self._tasks), "float32")
-            errors = self._errors(activations, None if extractor is None else extractor(pixels))
+            errors = self._errors(
+                activations, gate_backbone.symbolic(seen) if self._own_extractor else None
+            )
             figures = self._answer(learner.route(Evidence(self._tasks, everyone, errors, ask)), ask)
             return {name: figures[name] for name in ("probabilities", "novelty")}
 
