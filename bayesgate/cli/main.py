@@ -44,6 +44,10 @@ class _Commands(click.Group):
             return super().main(*arguments, **keywords)
         except MemoryError:
             problem = "out of memory"
+        except RuntimeError as error:
+            if "can't start new thread" not in str(error):
+                raise
+            problem = "out of memory or processes: no thread can be started"
         except OSError as error:
             problem = f"{error.strerror or error}{f': {error.filename}' * bool(error.filename)}"
             try:

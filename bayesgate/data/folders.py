@@ -35,10 +35,10 @@ def class_root(root: Entry, exclude: Sequence[str] = ()) -> Entry:
     walk = Walk(root, exclude)
     while isinstance(root, ZipEntry):
         folders, loose = walk.folders_and_images(root)
-        if len(folders) != 1 or loose:
+        if len(folders) != 1:
             break
         inner, beside = walk.folders_and_images(folders[0])
-        if len(inner) <= bool(beside):
+        if len(inner) <= bool(loose or beside):
             break
         root = folders[0]
     return root

@@ -1,6 +1,5 @@
 """From what a table says of an image to its file."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -17,6 +16,7 @@ from bayesgate.errors import DataError, ImageError, warn
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9]+://|/data/(upload|local-files)/")
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's, before a name without spaces
+_EXTENSION = re.compile(r"(\.ome)?\.[a-z]\w*$", re.IGNORECASE)  # and not the end of a DICOM id
 _NUMBER = re.compile(r"0*(\d+)(\.0)?")
 _UNASKED_SEARCH = 200_000  # Files.
 
@@ -119,8 +119,7 @@ class Locator:
 
 
 def _keys_of_file(name: str) -> Iterator[str]:
-    stem = os.path.splitext(name)[0].removesuffix(".ome")  # noqa: PTH122
-    for form in (name, stem):
+    for form in (name, _EXTENSION.sub("", name)):
         yield form
         yield f"/{_loose(form)}"
 

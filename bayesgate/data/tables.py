@@ -106,6 +106,8 @@ def _rows(sheet: Sheet, table: str, listing: Listing, labelled: bool) -> Iterato
         if labelled:
             labels = _listed(label) if columns.label is not None else columns.hot(cells, place)
             label = str(one_label(labels, place, written)).replace("\N{NO-BREAK SPACE}", " ")
+            if label.startswith(('[{"', '{"')):
+                raise DataError(f"{place}: the label {label!r:.60} is an annotation, and no class")
             if _SPREADSHEET_ERROR.fullmatch(label):
                 raise DataError(f"{place}: the label is the spreadsheet's error {label}")
         yield Row(number, written, label, None if columns.group is None else group, folder, columns)

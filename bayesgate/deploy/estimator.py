@@ -19,10 +19,11 @@ from sklearn.utils.validation import (
 
 from bayesgate.backbones.backbone import Backbone, open_backbone
 from bayesgate.backbones.presets import DEFAULT_BACKBONE
+from bayesgate.data.reading import FORMAT_1, Channels, Reading, Window
 from bayesgate.data.sources import iter_images
 from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
-from bayesgate.features.images import CHUNK, Images
+from bayesgate.features.images import CHUNK, Images, with_usual_bands
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants, constants_for
 from bayesgate.gates.gaussian import GaussianGate
@@ -37,7 +38,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     Embeddings (samples, dimensions) are scaled to unit length. `prior_images` (how far the
     covariance is shrunk) and `power` (how sharp the probabilities are) default to the backbone's.
+    `channels` and `window` are as for `Classifier`.
     """
+
+    # What an estimator has that was pickled before these existed.
+    channels: Channels = None
+    window: Window = None
+    _reading: Reading = FORMAT_1
 
     def __init__(
         self,
@@ -45,11 +52,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
         image_size: int | None = None,
         prior_images: float | None = None,
         power: float | None = None,
+        channels: Channels = None,
+        window: Window = None,
     ) -> None:
         self.backbone = backbone
         self.image_size = image_size
         self.prior_images = prior_images
         self.power = power
+        self.channels = channels
+        self.window = window
 
     def fit(self, X: ImageInput, y: Labels) -> Self:
         return self._learn(X, y, first=True)
@@ -60,7 +71,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ImageInput) -> np.ndarray:
         check_is_fitted(self)
-        embedded = self._embedded(X, *self._fitted_with(), first=False)
+        embedded, _ = self._embedded(X, *self._fitted_with(), first=False)
         return self.gate_.probabilities(self.gate_.distances(embedded))
 
     def predict(self, X: ImageInput) -> np.ndarray:
@@ -73,27 +84,38 @@ class Estimator(ClassifierMixin, BaseEstimator):
         constants, asked = self._constants(), (self.backbone, self.image_size)
         if not first and asked != self._fitted_with():
             raise OptionError("backbone or image_size has changed since the fit; call fit again")
-        embedded = self._embedded(X, *asked, first)
+        if (
+            not first
+            and Reading.chosen(self.channels, self.window).flags() != self._reading.flags()
+        ):
+            raise OptionError("channels or window has changed since the fit; call fit again")
+        embedded, reading = self._embedded(X, *asked, first)
         check_consistent_length(embedded, labels)
         present, targets = np.unique(labels, return_inverse=True)
         self.classes_: np.ndarray = present if first else unique_labels(self.classes_, present)
         added = sum_up(present.tolist(), targets, [embedded])
         self.sums_: ClassSums = added if first else ClassSums.total([self.sums_, added])
         self.gate_ = GaussianGate(self.sums_, constants)
-        self.fitted_with_ = asked
+        self.fitted_with_, self._reading = asked, reading
         return self
 
     def _fitted_with(self) -> tuple[str, int | None]:
         """`set_params` takes effect at the next fit. Older pickles have only the parameters."""
         return vars(self).get("fitted_with_", (self.backbone, self.image_size))
 
-    def _embedded(self, X: ImageInput, backbone: str, size: int | None, first: bool) -> np.ndarray:
+    def _embedded(
+        self, X: ImageInput, backbone: str, size: int | None, first: bool
+    ) -> tuple[np.ndarray, Reading]:
+        reading = Reading.chosen(self.channels, self.window) if first else self._reading
         if backbone == PRECOMPUTED:
-            return embed(validate_data(self, X, reset=first))
-        images = Images(list(iter_images(X)), FeatureCache.from_environment())
+            return embed(validate_data(self, X, reset=first)), reading
+        sources = list(iter_images(X, reading))
+        if first and reading.channels == "all":
+            reading = with_usual_bands(reading, sources)
+        images = Images(sources, FeatureCache.from_environment(), reading)
         network = open_backbone(backbone, size)
         try:
-            return embed(images.features(network))
+            return embed(images.features(network)), reading
         except ImageError as error:
             raise _named(error, images, network) from None
 

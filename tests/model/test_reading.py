@@ -162,3 +162,21 @@ def test_paths_from_answers_every_line_whatever_lies_between(digits, toy_model, 
     result = run("predict", tmp_path / "m", "--paths-from", tmp_path / "list", "--format", "json")
     assert [row["label"] for row in json.loads(result.stdout)] == [0, None, None, 0]
     assert result.exit_code == 3
+
+
+def test_the_estimator_reads_as_a_new_model_does(digits, toy_backbone):
+    images, labels = digits
+    stacks = np.moveaxis(in_band_7(thermal(images)), 1, -1)
+    estimator = bayesgate.Estimator(str(toy_backbone), 16, channels=[7]).fit(stacks, labels)
+    assert estimator.set_params(channels=[1]).score(stacks, labels) > 0.9
+    assert estimator.fit(stacks, labels).score(stacks, labels) == 0.5
+
+
+def test_every_command_that_reads_images_takes_the_flags():
+    needed = {"--images", "--path-column", "--exclude", "--channels", "--window"}
+    lacking = {
+        name
+        for name, command in main.commands.items()
+        if not needed <= {flag for parameter in command.params for flag in parameter.opts}
+    }
+    assert lacking == {"cache", "export", "info", "merge", "rename", "serve"}
