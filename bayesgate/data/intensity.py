@@ -124,7 +124,10 @@ def _full_scale(values: np.ndarray, low: float, high: float) -> Limits:
         return (low, high) if low < high else (low, 0)
     if values.dtype.kind == "f" and high <= 1 + _UNIT_SLACK:
         return 0, 1
-    return 0, next((scale for scale in _FULL_SCALES if high <= scale), high)
+    if high > _FULL_SCALES[-1]:
+        return 0, high
+    step = next((scale + 1) // 256 for scale in _FULL_SCALES if high <= scale)
+    return (step - 1) / 2, (step - 1) / 2 + 255 * step  # which keeps exactly the top eight bits
 
 
 def _closer(window: Limits, used: Limits, least: float) -> Limits:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-from tifffile import FILETYPE, TiffFile, TiffFrame, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, FILETYPE, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from bayesgate.data.pixels import MAX_VALUES, TILE_ADVICE, check_size
 from bayesgate.errors import ImageError
@@ -26,7 +26,7 @@ class Layout:
         below = (sub.aspage() for page in pages for sub in page.pages or ())  # as TIFF/EP has it
         full = full or [page for page in below if not _is_aside(page)] or pages
         largest = max(full, key=_area)
-        self.key = largest if _area(full[0]) <= _THUMBNAIL_SHARE * _area(largest) else full[0]
+        self.key = largest if _area(full[0]) < _THUMBNAIL_SHARE * _area(largest) else full[0]
         self.comes_first = self.key.offset == pages[0].offset
         check_size(self.key.imagewidth, self.key.imagelength)
         alike = [p for p in full if (p.shape, p.dtype) == (self.key.shape, self.key.dtype)]
@@ -98,7 +98,7 @@ class Layout:
 
     def _decoded(self, page: _Page) -> np.ndarray:
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
-        if max(ends) > self._size:
+        if self.key.compression != COMPRESSION.NONE and max(ends) > self._size:
             raise ValueError("the file is truncated")
         return page.asarray(maxworkers=1)
 

@@ -35,8 +35,9 @@ def read_tiff(file: IO[bytes], reading: Reading) -> Picture:
             with as_image_error():
                 layout = Layout(stack.enter_context(_opened(file)))
         except ImageError:
-            if reading == FORMAT_1 and (picture := _by_pillow(file, reading)):
-                return picture
+            if reading.channels is None and (picture := _by_pillow(file, reading)):
+                remark = "some tags are damaged, so only the first page was read, as grey or RGB"
+                return replace(picture, remarks=(remark,))
             raise
         if reading == FORMAT_1 and (picture := _by_pillow(file, reading)):
             return replace(picture, remarks=_remarks_of_format_1(layout))

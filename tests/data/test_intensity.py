@@ -67,6 +67,12 @@ def test_format_1_keeps_its_rule_and_a_picture_says_whether_that_agrees(grey, re
     assert read(grey.astype(np.uint16) * 257).as_format_1 and read(grey / 255).as_format_1
 
 
+@pytest.mark.parametrize("step", [16, 256])
+def test_a_sensors_full_range_keeps_its_top_eight_bits(step, photo, shown):
+    noise = np.random.default_rng(0).integers(step, size=photo.shape, dtype=np.uint16)
+    assert_array_equal(shown(photo * np.uint16(step) + noise), photo)
+
+
 def test_a_weak_band_is_not_lost_beside_a_strong_one(grey, shown):
     values = np.dstack([between(grey, 90, 60_000), between(grey, 200, 400), grey * 0])
     assert np.ptp(shown(values.astype(np.uint16))[..., 1]) >= 30
