@@ -26,8 +26,11 @@ from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import CHUNK, Images, with_usual_bands
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.constants import Constants, constants_for
+from bayesgate.gates.gate import Gate
 from bayesgate.gates.gaussian import GaussianGate
-from bayesgate.gates.gaussian_tasks import embed, sum_up
+from bayesgate.gates.gaussian_tasks import SUMS, embed, sum_up
+from bayesgate.methods.default.stage import Stage
+from bayesgate.model.qualities import middle_blocks
 from bayesgate.types import ImageInput, Labels
 
 PRECOMPUTED = "precomputed"
@@ -36,8 +39,9 @@ PRECOMPUTED = "precomputed"
 class Estimator(ClassifierMixin, BaseEstimator):
     """X is a list or array of images or paths, or embeddings when `backbone` is "precomputed".
 
-    Embeddings (samples, dimensions) are scaled to unit length. `prior_images` (how far the
-    covariance is shrunk) and `power` (how sharp the probabilities are) default to the backbone's.
+    On images it answers as `Classifier` does. Embeddings (samples, dimensions) get the simpler
+    rule of format 1, and so do images once one of its parameters is given: `prior_images` (how far
+    the covariance is shrunk) or `power` (how sharp the probabilities are).
     `channels` and `window` are as for `Classifier`.
     """
 
@@ -45,6 +49,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     channels: Channels = None
     window: Window = None
     _reading: Reading = FORMAT_1
+    _discriminant = False
 
     def __init__(
         self,
@@ -71,7 +76,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ImageInput) -> np.ndarray:
         check_is_fitted(self)
-        embedded, _ = self._embedded(X, *self._fitted_with(), first=False)
+        embedded, _ = self._embedded(X, *self._fitted_with(), self._discriminant, first=False)
         return self.gate_.probabilities(self.gate_.distances(embedded))
 
     def predict(self, X: ImageInput) -> np.ndarray:
@@ -89,14 +94,22 @@ class Estimator(ClassifierMixin, BaseEstimator):
             and Reading.chosen(self.channels, self.window).flags() != self._reading.flags()
         ):
             raise OptionError("channels or window has changed since the fit; call fit again")
-        embedded, reading = self._embedded(X, *asked, first)
+        simple = self.backbone == PRECOMPUTED or (self.prior_images, self.power) != (None, None)
+        if not first and simple and self._discriminant:
+            raise OptionError("prior_images or power was set since the fit; call fit again")
+        discriminant = not simple if first else self._discriminant
+        embedded, reading = self._embedded(X, *asked, discriminant, first)
         check_consistent_length(embedded, labels)
         present, targets = np.unique(labels, return_inverse=True)
         self.classes_: np.ndarray = present if first else unique_labels(self.classes_, present)
         added = sum_up(present.tolist(), targets, [embedded])
         self.sums_: ClassSums = added if first else ClassSums.total([self.sums_, added])
-        self.gate_ = GaussianGate(self.sums_, constants)
-        self.fitted_with_, self._reading = asked, reading
+        self.gate_: Gate = (
+            _stage(*asked, reading, discriminant).gate({SUMS: self.sums_})
+            if discriminant
+            else GaussianGate(self.sums_, constants)
+        )
+        self.fitted_with_, self._reading, self._discriminant = asked, reading, discriminant
         return self
 
     def _fitted_with(self) -> tuple[str, int | None]:
@@ -104,7 +117,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return vars(self).get("fitted_with_", (self.backbone, self.image_size))
 
     def _embedded(
-        self, X: ImageInput, backbone: str, size: int | None, first: bool
+        self, X: ImageInput, backbone: str, size: int | None, discriminant: bool, first: bool
     ) -> tuple[np.ndarray, Reading]:
         reading = Reading.chosen(self.channels, self.window) if first else self._reading
         if backbone == PRECOMPUTED:
@@ -113,11 +126,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if first and reading.channels == "all":
             reading = with_usual_bands(reading, sources)
         images = Images(sources, FeatureCache.from_environment(), reading)
-        network = open_backbone(backbone, size)
+        stage = _stage(backbone, size, reading, discriminant)
         try:
-            return embed(images.features(network)), reading
+            return stage.embed(images.features(stage.backbone)), reading
         except ImageError as error:
-            raise _named(error, images, network) from None
+            raise _named(error, images, stage.backbone) from None
 
     def _constants(self) -> Constants:
         settable = {"prior_images": self.prior_images, "power": self.power}
@@ -127,6 +140,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 raise OptionError(f"{name} must be a finite number above 0, got {value!r}")
         backbone = DEFAULT_BACKBONE if self.backbone == PRECOMPUTED else self.backbone
         return replace(constants_for(open_backbone(backbone).spec), **given)
+
+
+def _stage(name: str, size: int | None, reading: Reading, discriminant: bool) -> Stage:
+    backbone = open_backbone(name, size)
+    if discriminant and reading.channels != "all":
+        backbone = backbone.with_mean_tokens(middle_blocks(backbone))
+    return Stage(backbone, discriminant=discriminant)
 
 
 def _named(error: ImageError, images: Images, backbone: Backbone) -> ImageError:

@@ -19,10 +19,10 @@ from bayesgate.gates.spreads import Spreads
 from bayesgate.types import Tensor
 from bayesgate.vectors import TINY, product, squared_distances
 
-_PRIOR_IMAGES = 400  # twice that for the pieces after the plain one
+_PRIOR_IMAGES = 400  # twice that for the folded features
 _VARIANCE_PRIOR_IMAGES = 10
 _LEAST_VARIANCE_SHARE = 0.02  # of its piece's mean, for a feature that is nearly always zero
-_RARE_CLASS_CORRECTION = 0.75
+_RARE_CLASS_CORRECTION = 0.6
 _CLASSES_FOR_HALF_EVENING = 20
 _GAP_FLOOR = 30  # so that two names for one class do not sharpen all the others
 _WIDE_SPREAD = 0.55  # from here on, the unit sphere bounds the distances
@@ -45,7 +45,7 @@ FITTED = Fitted()
 
 
 class DiscriminantGate(Gate):
-    """`widths` are those of the vectors' pieces, of which the first has the plain features."""
+    """`widths` are those of the vectors' pieces: the plain features first, the folded last."""
 
     def __init__(self, sums: ClassSums, widths: Sequence[int], typical_spread: float) -> None:
         self.classes = sums.classes
@@ -55,7 +55,7 @@ class DiscriminantGate(Gate):
         self._spreads = spreads = Spreads.of(counts, means[:, :plain], typical_spread)
         freedom = spreads.weights @ (counts - 1)
 
-        strengths = np.repeat([_PRIOR_IMAGES] + [2 * _PRIOR_IMAGES] * (len(widths) - 1), widths)
+        strengths = np.repeat([_PRIOR_IMAGES] * (len(widths) - 1) + [2 * _PRIOR_IMAGES], widths)
         prior = strengths * _variances(np.diag(sums.scatter), widths, spreads)
         whitening = _whitening(sums.scatter, prior)
         # A leading block of the whitening is the whitening of the leading features alone.

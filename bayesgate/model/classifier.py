@@ -49,9 +49,12 @@ if TYPE_CHECKING:
 class Classifier:
     """An image classifier that learns one task after another.
 
-    `backbone` is a preset or a weights folder, `options` are the method's own settings, and
-    `image_size` defaults to the backbone's. `fast` runs a transformer in 8 bits on the CPU, and
-    makes that default one patch smaller. Without a `ledger` of its images, a model cannot be
+    `quality` is "fast", "balanced" (the default) or "best"; `fast=True` means the first. Both
+    "fast" and "best" run a transformer in 8 bits on the CPU, behind a cheaper first pass.
+    `backbone` is a preset, a hub id or a weights folder, by default "dinov2-small", and
+    "dinov2-base" for "best". `image_size` defaults to the backbone's, in 8 bits less one patch.
+
+    `options` are the method's own settings. Without a `ledger` of its images, a model cannot be
     edited image by image. Predicting is safe from several threads at once.
 
     `channels` chooses up to three bands, counted from 1, or "all". `window` is the pair of values

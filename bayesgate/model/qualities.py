@@ -11,7 +11,7 @@ from bayesgate.types import Quality
 LARGE_BACKBONE = "dinov2-base"
 _LEAST_PATCHES_TO_HALVE = 12  # a side; half of a smaller grid is sure of too little
 # The first pass's bands of confidence and of novelty. `benchmark cascade` shows what they cost.
-_BANDS = {"fast": ((0.8, 0.85), (0.9, 0.95)), "best": ((0.9, 0.95), (0.8, 0.85))}
+_BANDS = {"fast": ((0.75, 0.8), (0.9, 0.95)), "best": ((0.9, 0.95), (0.8, 0.85))}
 
 
 def chosen_quality(quality: Quality | None, fast: bool) -> Quality:
@@ -30,16 +30,16 @@ def default_backbone(quality: Quality) -> str:
 
 def rule_for(quality: Quality, backbone: Backbone, many_views: bool) -> Rule:
     """With `many_views` of an image, each brings its own features and there is no room for more."""
-    blocks = () if many_views else _middle_blocks(backbone)
+    blocks = () if many_views else middle_blocks(backbone)
     first_pass = None
     if quality != "balanced" and (cheap := _cheap_backbone(quality, backbone)):
         confidence, novelty = _BANDS[quality]
-        spec = cheap.with_mean_tokens(() if many_views else _middle_blocks(cheap)).spec
+        spec = cheap.with_mean_tokens(() if many_views else middle_blocks(cheap)).spec
         first_pass = FirstPass(backbone=spec, confidence=confidence, novelty=novelty)
     return Rule(name="discriminant-1", quality=quality, mean_tokens=blocks, first_pass=first_pass)
 
 
-def _middle_blocks(backbone: Backbone) -> tuple[int, ...]:
+def middle_blocks(backbone: Backbone) -> tuple[int, ...]:
     """Those at a half and at three quarters of a transformer's depth."""
     first = backbone.members[0]
     if first.family.kind != "transformer":
