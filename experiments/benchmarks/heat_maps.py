@@ -1,0 +1,64 @@
+"""Whether `explain` points at the lesions of coffee leaves, and at what the model really uses."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+import bayesgate
+from bayesgate.model.classifier import handle_of
+from bayesgate.model.explaining import Explainer, Explanation
+from bayesgate.model.state import State
+from experiments.benchmarks.saving import Benchmark
+from experiments.datasets.load import data_root, load_dataset
+
+SET, MASKED = "field/coffee_leaves", 0.1
+
+
+def margins(state: State, found: Explanation, masks: list[np.ndarray]) -> np.ndarray:
+    """The log-odds of the answer against its rival, with each mask in the image's mean colour."""
+    pixels = np.asarray(found.picture)
+    grey = pixels.mean(axis=(0, 1)).astype("uint8")
+    sources = list(state.sources([np.where(mask[..., None], grey, pixels) for mask in masks]))
+    shares = state.predictor.scores(state.images(sources, None)).probabilities
+    ours, theirs = np.log(shares[:, state.knowledge.columns([found.label, found.rival])]).T
+    return ours - theirs
+
+
+def figures_of(state: State, path: Path, random: np.random.Generator) -> list[float]:
+    found = Explainer(state)(next(state.sources(path)))
+    drawn = next((path.parents[2] / "masks" / path.parent.name).glob(f"{path.stem}.*"))
+    lesions = np.asarray(Image.open(drawn).convert("L")) > 127
+    # Blobs as smooth as the map's: scattered pixels would be noise, and not a masked tenth.
+    blobs = ndimage.gaussian_filter(random.normal(size=lesions.shape), np.array(lesions.shape) / 24)
+    tenths = [values > np.quantile(values, 1 - MASKED) for values in (found.heat, blobs)]
+    whole, *masked = margins(state, found, [np.zeros_like(lesions), *tenths])
+    hottest, at_random = whole - np.array(masked)
+    peak = lesions.flat[found.heat.argmax()]
+    return [peak, lesions.mean(), hottest > at_random, hottest, at_random]
+
+
+def main() -> None:
+    benchmark = Benchmark(__file__, __doc__)
+    benchmark.parser.add_argument("--backbone", help="in place of a new model's")
+    benchmark.parser.add_argument("--image-size", type=int)
+    arguments = benchmark.start()
+    choices = {"backbone": arguments.backbone} if arguments.backbone else {}
+    model = bayesgate.Classifier(**choices, image_size=arguments.image_size)
+    train = load_dataset(SET).train
+    model.learn(train.sources, train.labels)
+    paths = sorted((data_root() / SET / "lesions" / "images").glob("*/*"))
+    table = benchmark.table(
+        *("leaves", "peak on a lesion", "by chance", "hottest tenth costs more"),
+        *("log-odds lost, hottest tenth", "log-odds lost, random tenth"),
+    )
+    random = np.random.default_rng(0)
+    for title, half in (("held out", paths[1::2]), ("for choosing the method", paths[::2])):
+        means = np.mean([figures_of(handle_of(model).state, path, random) for path in half], axis=0)
+        shares, losses = (f"{m:.0%}" for m in means[:3]), (f"{m:.2f}" for m in means[3:])
+        table.add(f"{len(half)} {title}", *shares, *losses)
+
+
+if __name__ == "__main__":
+    main()
