@@ -35,8 +35,8 @@ _PATHS_SHOWN = 4
 def check(data: tuple[str, ...], style: str, **flags: Flag) -> None:
     """Find leaks, conflicts, masks, blank frames, suspect labels, copies and imbalance.
 
-    Each DATA is a split: class folders or a label table. No model is needed, and the exit code is 0
-    whatever is found.
+    Each DATA is a split (class folders or a label table), or holds train/ and test/. No model is
+    needed, and the exit code is 0 whatever is found.
     """
     from bayesgate.model.checking import check as findings_in
 

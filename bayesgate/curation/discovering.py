@@ -18,6 +18,7 @@ from bayesgate.vectors import TINY, squared_distances
 
 _MOST_SEEDS = 300
 _UNKNOWN = 0.9
+_SURE, _USUAL_NOVELTY = 0.95, 0.7
 _PRIOR_IMAGES = 500
 _KMEANS_ROUNDS = 20
 _ROUNDS = 2
@@ -93,6 +94,7 @@ def _strange_neighbourhoods(
     neighbours = pool.neighbours_among(free)
     around = shares_below(strangeness[neighbours].mean(axis=1))
     seeds = np.argsort(-around, kind="stable")[: max(len(around) // 2, 10 * NEIGHBOURS)]
+    seeds = seeds[~_settled(pool, scores)[neighbours[seeds]].all(axis=1)]
     if len(seeds) > _MOST_SEEDS:
         covered, apart = np.zeros(len(free), bool), []
         for seed in seeds:
@@ -103,6 +105,13 @@ def _strange_neighbourhoods(
     return neighbours[seeds], around[seeds]
 
 
+def _settled(pool: Pool, scores: Scores) -> np.ndarray:
+    """Of each distinct image, whether nothing speaks against the class that it is taken for."""
+    sure = scores.probabilities.max(axis=1) >= _SURE
+    usual = True if scores.novelty is None else scores.novelty < _USUAL_NOVELTY
+    return (sure & usual)[pool.distinct]
+
+
 def _clusters(
     space: _Space, cores: np.ndarray, strangeness: np.ndarray, count: int
 ) -> list[np.ndarray]:
@@ -111,7 +120,10 @@ def _clusters(
     alone = space.to_classes(points)
     middles = np.array([points[core].mean(axis=0) for core in cores])
     together = space.to_classes(middles)
-    merit = strangeness + shares_below(together / alone[cores].mean(axis=1))
+    # A mix of learned classes also has its middle far from each, but no common stray.
+    strays = points - space.centres[squared_distances(points, space.centres).argmin(axis=1)]
+    common = np.array([np.square(strays[core].mean(axis=0)).sum() for core in cores])
+    merit = strangeness + shares_below(np.minimum(together, common) / alone[cores].mean(axis=1))
     taken, spent = np.zeros(len(points), bool), np.zeros(len(cores), bool)
     found: list[np.ndarray] = []
     for best in np.argsort(-merit, kind="stable"):

@@ -14,7 +14,7 @@ from bayesgate.vectors import unit_length
 NEIGHBOURS = 10
 _LEAST_NEIGHBOURS = 4
 _KEPT_NEIGHBOURS = 30  # so that enough are left when some become known
-_DIMENSIONS = 128
+_LEAST_DIMENSIONS, _DIMENSIONS = 4, 128
 _DOUBT_WEIGHT = 0.7
 
 
@@ -44,7 +44,9 @@ class Pool:
         distinct = np.flatnonzero(original == rows)
         if not len(distinct):
             return cls(embedded, original, distinct, embedded, np.empty((0, 1), int))
-        along, variances = principal_points(embedded, _DIMENSIONS)
+        # In as many whitened directions as there are images, all would be equally far apart.
+        dimensions = int(np.clip(len(distinct) // 4, _LEAST_DIMENSIONS, _DIMENSIONS))
+        along, variances = principal_points(embedded, dimensions)
         # Half whitened, or the few strongest directions would decide what is alike.
         points = unit_length(along[distinct] / variances**0.25)
         return cls(embedded, original, distinct, points, nearest(points, _KEPT_NEIGHBOURS))

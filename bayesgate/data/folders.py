@@ -1,6 +1,7 @@
 """Finding the images in a folder or archive, and the classes among its folders."""
 
 import fnmatch
+import os
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 
@@ -97,6 +98,14 @@ def some(names: list[str], count: int | None = None, shown: int = 5) -> str:
     """The first few of `count` names, for a one-line message."""
     rest = (len(names) if count is None else count) - len(names[:shown])
     return ", ".join(map(repr, names[:shown])) + (f" and {rest} more" if rest else "")
+
+
+def split_folders(path: str) -> list[str]:
+    """The folders such as train/ and test/ in `path`, the training one first, if it has both."""
+    folders = sorted(next(os.walk(path), ("", [], []))[1])
+    training = [name for name in folders if name.lower() in _TRAINING_SPLITS]
+    others = [name for name in folders if name.lower() in _OTHER_SPLITS]
+    return [str(Path(path, name)) for name in training + others] if training and others else []
 
 
 def _check_layout(root: str, folders: list[Entry], loose: list[str]) -> None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Mapping
-from typing import Unpack
+from pathlib import PurePath
+from typing import Unpack, cast
 
 import numpy as np
 
 from bayesgate.curation.findings import Finding, Survey, findings_of
-from bayesgate.data.keywords import DataKeywords
+from bayesgate.data.folders import split_folders
+from bayesgate.data.keywords import DataKeywords, user_path
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.errors import OptionError, warn
 from bayesgate.model.classifier import Classifier, handle_of
@@ -41,7 +43,8 @@ def check(
     """
     if report is not None:
         check_output(report, "page")
-    choices = Choices(fast=fast, image_size=image_size)
+    reading = {"channels": keywords.get("channels"), "window": keywords.get("window")}
+    choices = cast(Choices, {"fast": fast, "image_size": image_size, **reading})
     if backbone is not None:
         choices["backbone"] = backbone
     state = handle_of(Classifier(**choices)).state
@@ -71,9 +74,16 @@ def _splits(
     if isinstance(data, str | os.PathLike):
         data = [data]
     if isinstance(data, list | tuple) and data and all(map(_is_path, data)):
-        data = {os.fspath(path): path for path in data}
+        data = _by_name([user_path(path) for path in data])
     named = data if isinstance(data, Mapping) else {"the data": data}
     return {str(name): state.labelled(split, **keywords) for name, split in named.items()}
+
+
+def _by_name(given: list[str]) -> dict[str, str]:
+    """By the last part of their paths, where that tells them apart."""
+    paths = [split for path in given for split in split_folders(path) or [path]]
+    short = {PurePath(path).name: path for path in paths}
+    return short if len(short) == len(paths) and all(short) else {path: path for path in paths}
 
 
 def _is_path(value: object) -> bool:

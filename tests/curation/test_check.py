@@ -54,6 +54,7 @@ def test_the_command_gives_the_same_in_every_form(faulty, run, answer, toy_backb
     toy, page = ("--backbone", toy_backbone, "--image-size", 16), tmp_path / "check.html"
     findings = answer("check", *faulty, *toy, "--report", page)
     assert findings == bayesgate.check(faulty, backbone=toy_backbone, image_size=16)
+    assert findings == bayesgate.check(faulty[0].parent, backbone=toy_backbone, image_size=16)
     assert {len(paths) for paths in named(findings, "suspect")} == {1}
     assert "conflict: one image is labelled flower and trees" in run("check", *faulty, *toy).stdout
     text = page.read_text()
