@@ -1,11 +1,21 @@
 """The command `discover`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 import click
 
 from bayesgate.cli.common import Flag, cache_option, format_option
 from bayesgate.cli.finding import model_and_images, opened, page_option, print_found
+
+if TYPE_CHECKING:
+    from bayesgate.model.finding import Found
+
+_PATHS_SHOWN = 3
 
 
 def _parse_names(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[int, str]:
@@ -37,9 +47,27 @@ def _parse_names(_: click.Context, __: click.Parameter, pairs: Sequence[str]) ->
 def discover(style: str, **flags: Flag) -> None:
     """Find clusters of images that look like each other and like no learned class.
 
-    Cluster 0 is the best. To make it a class, write the rows with --name 0=NAME --format csv, and
-    give the table to learn --update.
+    Cluster 0 is the best. The table has a line for each cluster, and the other formats a row for
+    each image. To make a class of one, give the rows of --name 0=NAME --format csv to
+    learn --update.
     """
     from bayesgate.model import finding
 
-    print_found(finding.discover(*opened(flags), **flags), style)
+    found = finding.discover(*opened(flags), **flags)
+    print_found(_by_cluster(found) if style == "table" else found, style)
+
+
+def _by_cluster(found: Found) -> Found:
+    from bayesgate.model.finding import guesses_in
+
+    lines: dict[int, dict[str, object]] = {}
+    for number, members in groupby(found.rows.values(), lambda row: row["cluster"]):
+        rows = list(members)
+        lines[len(lines)] = {
+            "cluster": number,
+            "label": rows[0]["label"],
+            "images": len(rows),
+            "taken for": guesses_in(rows),
+            "most typical": [row["path"] for row in rows[:_PATHS_SHOWN]],
+        }
+    return replace(found, rows=lines)

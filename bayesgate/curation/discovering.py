@@ -22,6 +22,7 @@ _SURE, _USUAL_NOVELTY = 0.95, 0.7
 _PRIOR_IMAGES = 500
 _KMEANS_ROUNDS = 20
 _ROUNDS = 2
+_WIDEST = 2.25  # times the members' mean squared distance from their middle
 _NEARER = 0.9  # than to a class: a wrong member costs more than a missing one
 
 
@@ -134,10 +135,13 @@ def _clusters(
         members = cores[best]
         for _ in range(_ROUNDS):
             middle = points[members].mean(axis=0, keepdims=True)
-            won = ~taken & (squared_distances(points, middle)[:, 0] < _NEARER * alone)
+            away = squared_distances(points, middle)[:, 0]
+            # Or two new kinds, both far from every class, would become one cluster.
+            spread = away[members].mean()
+            won = ~taken & (away < np.minimum(_NEARER * alone, _WIDEST * spread))
             members = np.union1d(cores[best], np.flatnonzero(won))
         taken[members] = True
-        spent |= squared_distances(middles, middle)[:, 0] < together
+        spent |= squared_distances(middles, middle)[:, 0] < np.minimum(together, spread / 2)
         found.append(members)
     return found
 

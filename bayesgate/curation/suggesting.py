@@ -12,6 +12,7 @@ from bayesgate.types import Label
 
 _STRANGE = 0.75
 _SURE = 0.9
+_FAR = (1.0, 2.0)  # novelties
 
 
 class Suggestion(NamedTuple):
@@ -34,7 +35,10 @@ def suggest(
     if scores is None:
         return _typical(pool, free, count)
     around = pool.around(pool.strangeness(scores))
-    worth = pool.doubt(scores) ** 3 * np.sqrt(pool.novelty(scores))
+    doubt = pool.doubt(scores)
+    if scores.novelty is not None:  # far from every class, a confident answer means nothing
+        doubt = np.maximum(doubt, np.interp(scores.novelty[pool.distinct], _FAR, (0, 1)))
+    worth = doubt**3 * np.sqrt(pool.novelty(scores))
     chosen = free[_varied(pool.points[free], worth[free], count)]
     rows = pool.distinct[chosen].tolist()
     return [

@@ -1,7 +1,7 @@
 """What a model finds among images without labels: those to label next, and new clusters."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -78,8 +78,9 @@ class _Search:
         if scores is None:
             return {"path": path, "label": None, "guess": None, "confidence": None}
         shares = scores.probabilities[image]
+        confidence = round(float(shares.max()), 4)
         guess = self.scan.state.knowledge.classes[shares.argmax()]
-        return {"path": path, "label": None, "guess": guess, "confidence": float(shares.max())}
+        return {"path": path, "label": None, "guess": guess, "confidence": confidence}
 
     def found(self, columns: Sequence[str], rows: Mapping[int, dict[str, object]]) -> Found:
         ordered = {self.scan.rows[i]: {c: row[c] for c in columns} for i, row in rows.items()}
@@ -173,14 +174,18 @@ def _write_clusters(
         ]
         # An even sample, so that the least typical members are seen before the cluster is named.
         shown = np.linspace(0, len(cards) - 1, min(len(cards), pages.MOST_CARDS // 2), dtype=int)
-        guesses = Counter(row["guess"] for row in rows.values() if row["guess"] is not None)
-        taken = ", ".join(f"{guess} ({times:,})" for guess, times in guesses.most_common(3))
+        taken = guesses_in(rows.values())
         advice = "The most typical first." + (f" Now taken for {taken}." if taken else "")
         strip = pages.Strip([cards[at] for at in shown], len(cards))
         sections.append(pages.Section(f"Cluster {number}", advice, f"{len(cards):,}", [strip]))
     naming = "To make one a class, add --name 0=NAME --format csv, and learn --update the table."
     summary = [search.summary, naming if clusters else "No cluster was found."]
     pages.write_sections(path, "Clusters", summary, sections, search.scan.picture)
+
+
+def guesses_in(rows: Iterable[Mapping[str, object]]) -> str:
+    guesses = Counter(row["guess"] for row in rows if row["guess"] is not None)
+    return ", ".join(f"{guess} ({times:,})" for guess, times in guesses.most_common(3))
 
 
 def _guess(row: Mapping[str, object]) -> str:
