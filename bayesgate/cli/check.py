@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from bayesgate.cli.common import Flag, cache_option, format_option
 from bayesgate.cli.data_flags import data_flags
 from bayesgate.cli.output import print_json, say
+from bayesgate.types import Quality
 
 if TYPE_CHECKING:
     from bayesgate.curation.findings import Finding
@@ -27,9 +28,13 @@ _PATHS_SHOWN = 4
     default=True,
     help="Question the labels (the default), which takes as long as learning the images.",
 )
-@click.option("--backbone", metavar="B", help="For suspect labels. [default: a new model's]")
+@click.option(
+    "--quality",
+    type=click.Choice(get_args(Quality)),
+    help="The features for suspect labels, as in learn. [default: balanced]",
+)
+@click.option("--backbone", metavar="B", help="As in learn.")
 @click.option("--image-size", type=int, metavar="N", help="Pixels. [default: the backbone's]")
-@click.option("--fast", is_flag=True, help="The features of learn --fast.")
 @cache_option
 @data_flags
 def check(data: tuple[str, ...], style: str, **flags: Flag) -> None:

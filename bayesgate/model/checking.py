@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Unpack, cast
+from typing import Unpack
 
 import numpy as np
 
@@ -16,11 +16,10 @@ from bayesgate.data.keywords import DataKeywords, user_path
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.errors import OptionError, warn
 from bayesgate.model.classifier import Classifier, handle_of
-from bayesgate.model.keywords import Choices
 from bayesgate.model.scanning import Scan, scan
 from bayesgate.model.state import State
 from bayesgate.storage.outputs import check_output
-from bayesgate.types import LabelledInput, Labels, PathLike
+from bayesgate.types import LabelledInput, Labels, PathLike, Quality
 
 
 def check(
@@ -29,9 +28,9 @@ def check(
     *,
     report: PathLike | None = None,
     suspects: bool = True,
+    quality: Quality | None = None,
     backbone: PathLike | None = None,
     image_size: int | None = None,
-    fast: bool = False,
     cache: bool = True,
     **keywords: Unpack[DataKeywords],
 ) -> list[Finding]:
@@ -39,15 +38,19 @@ def check(
 
     `data` is what `learn` takes, a list of folders or tables that are each a split, or a dictionary
     of splits by name. Findings come worst first, as dictionaries with `kind`, `message` and
-    `paths`. Only `suspects` need a backbone, whose features a later `learn` finds in the cache.
+    `paths`. Only `suspects` need a backbone, whose features a later `learn` finds in the cache
+    if it has the same `quality`, `backbone` and `image_size`.
     """
     if report is not None:
         check_output(report, "page")
-    reading = {"channels": keywords.get("channels"), "window": keywords.get("window")}
-    choices = cast(Choices, {"fast": fast, "image_size": image_size, **reading})
-    if backbone is not None:
-        choices["backbone"] = backbone
-    state = handle_of(Classifier(**choices)).state
+    model = Classifier(
+        backbone=backbone,
+        image_size=image_size,
+        quality=quality,
+        channels=keywords.get("channels"),
+        window=keywords.get("window"),
+    )
+    state = handle_of(model).state
     splits = _splits(state, data, labels, keywords)
     sources = [source for split in splits.values() for source in split.sources]
     scanned = scan(state, sources, cache, features=suspects)

@@ -44,8 +44,7 @@ def main() -> None:
     benchmark.parser.add_argument("--backbone", help="in place of a new model's")
     benchmark.parser.add_argument("--image-size", type=int)
     arguments = benchmark.start()
-    choices = {"backbone": arguments.backbone} if arguments.backbone else {}
-    model = bayesgate.Classifier(**choices, image_size=arguments.image_size)
+    model = bayesgate.Classifier(backbone=arguments.backbone, image_size=arguments.image_size)
     train = load_dataset(SET).train
     model.learn(train.sources, train.labels)
     paths = sorted((data_root() / SET / "lesions" / "images").glob("*/*"))
