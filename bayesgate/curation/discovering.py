@@ -18,6 +18,7 @@ from bayesgate.vectors import TINY, squared_distances
 
 _MOST_SEEDS = 300
 _UNKNOWN = 0.9
+_MOST_SETTLED = 0.75
 _SURE, _USUAL_NOVELTY = 0.95, 0.7
 _PRIOR_IMAGES = 500
 _KMEANS_ROUNDS = 20
@@ -95,7 +96,7 @@ def _strange_neighbourhoods(
     neighbours = pool.neighbours_among(free)
     around = shares_below(strangeness[neighbours].mean(axis=1))
     seeds = np.argsort(-around, kind="stable")[: max(len(around) // 2, 10 * NEIGHBOURS)]
-    seeds = seeds[~_settled(pool, scores)[neighbours[seeds]].all(axis=1)]
+    seeds = seeds[_settled(pool, scores)[neighbours[seeds]].mean(axis=1) < _MOST_SETTLED]
     if len(seeds) > _MOST_SEEDS:
         covered, apart = np.zeros(len(free), bool), []
         for seed in seeds:
