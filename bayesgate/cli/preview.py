@@ -2,7 +2,7 @@
 
 import click
 
-from bayesgate.cli.common import Flag, model_options, pop_choices
+from bayesgate.cli.common import Flag, model_options, pop_choices, task_options
 from bayesgate.cli.data_flags import data_flags, pop_data_keywords
 from bayesgate.cli.output import say
 
@@ -14,10 +14,12 @@ from bayesgate.cli.output import say
 @click.option("--count", type=int, default=8, show_default=True, help="Images of each class.")
 @data_flags
 @model_options
+@task_options
 def preview(data: str, out: str, model: str | None, count: int, **flags: Flag) -> None:
     """Draw some of each class of DATA as the network will really see them.
 
-    Give the flags that you mean to give to learn. No weights are needed.
+    Give the flags that you mean to give to learn; those of the task, such as --task, change
+    nothing here. No weights are needed.
     """
     from bayesgate.model.previewing import preview
 
