@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from bayesgate.distributed.sharding import divide_among_workers, own_rows
 from bayesgate.errors import ImageError, OptionError
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.facts import Facts
+from bayesgate.features.held import CacheEntries, Held
 from bayesgate.progress import progress_bar
 
 T = TypeVar("T")
@@ -29,19 +29,6 @@ R = TypeVar("R")
 CHUNK = 64  # images between two writes to the cache: the most that an interruption loses
 _BANDS_TRIED = 9  # images
 _DECODERS = 2  # each may hold a full-size photo
-
-
-@dataclass
-class _Held:
-    """One image, with what has been read or computed of it."""
-
-    source: ImageSource
-    digest: str | None = None
-    facts: Facts | None = None
-    as_format_1: bool | None = None  # known from the facts, or from decoding
-    pixels: dict[Resize, np.ndarray] = field(default_factory=dict)  # (views, size, size, 3)
-    features: dict[Backbone, np.ndarray] = field(default_factory=dict)
-    error: ImageError | None = None
 
 
 class Images:
@@ -97,7 +84,7 @@ class Images:
 
         Say `facts` if they or the fingerprints will be asked for, so that one decoding serves all.
         """
-        loaded = LoadedImages([_Held(source) for source in self.sources], self._cache, self.reading)
+        loaded = LoadedImages([Held(source) for source in self.sources], self._cache, self.reading)
         loaded.fetch(features, pixels, facts)
         return loaded
 
@@ -105,9 +92,10 @@ class Images:
 class LoadedImages(Images):
     """A few images in memory. An unreadable one raises its error when its data is asked for."""
 
-    def __init__(self, held: Sequence[_Held], cache: FeatureCache | None, reading: Reading) -> None:
+    def __init__(self, held: Sequence[Held], cache: FeatureCache | None, reading: Reading) -> None:
         super().__init__([image.source for image in held], cache, reading)
         self._held = held
+        self._entries = cache and CacheEntries(cache, reading)
 
     @property
     def errors(self) -> list[ImageError | None]:
@@ -118,13 +106,7 @@ class LoadedImages(Images):
 
     def digests(self) -> list[str | None]:
         """Each image's content digest, or None where it cannot be read."""
-        for image in self._held:
-            if image.digest is None and image.error is None:
-                try:
-                    image.digest = image.source.digest()
-                except ImageError as error:
-                    image.error = error
-        return [image.digest for image in self._held]
+        return [image.digested() for image in self._held]
 
     def facts(self) -> list[Facts | None]:
         """None where an image cannot be read."""
@@ -139,8 +121,8 @@ class LoadedImages(Images):
     def fetch(
         self, features: Sequence[Backbone], pixels: Sequence[Resize], facts: bool = False
     ) -> None:
-        if facts or (features and self.reading == DEFAULT):
-            self._look_up_facts()
+        if self._entries and (facts or (features and self.reading == DEFAULT)):
+            self._entries.look_up_facts(self._held)
         for backbone in features:
             self._look_up(backbone)
         jobs = []
@@ -154,10 +136,9 @@ class LoadedImages(Images):
         unknown = [image for image, _ in jobs if image.facts is None]
         facts = facts or bool(features and self._cache and self._cache.writable)
         with ThreadPoolExecutor(_DECODERS) as decoders:
-            list(decoders.map(lambda job: _decode(job[0], job[1], self.reading, facts), jobs))
-        if self._cache:
-            entries = {i.digest: i.facts.pack() for i in unknown if i.digest and i.facts}
-            self._cache.put_bytes(self._facts_key, entries)
+            list(decoders.map(lambda job: job[0].decode(job[1], self.reading, facts), jobs))
+        if self._entries:
+            self._entries.keep_facts(unknown)
         if self.reading == DEFAULT:
             for backbone in features:  # Decoding has told where to look.
                 self._look_up(backbone)
@@ -190,55 +171,21 @@ class LoadedImages(Images):
         if self._held:
             yield np.stack([image.features[backbone] for image in self._held])
 
-    def _keep(self, backbone: Backbone, computed: Sequence[tuple[_Held, np.ndarray]]) -> None:
+    def _keep(self, backbone: Backbone, computed: Sequence[tuple[Held, np.ndarray]]) -> None:
         for image, row in computed:
             image.features[backbone] = row
-        if self._cache:
-            for key, images in self._by_key(backbone, [image for image, _ in computed]).items():
-                self._cache.put(key, {str(i.digest): i.features[backbone] for i in images})
+        if self._entries:
+            self._entries.keep(backbone, [image for image, _ in computed])
+
+    def _look_up(self, backbone: Backbone) -> None:
+        if self._entries:
+            self._entries.look_up(backbone, self._held)
 
     def _require(self, features: Sequence[Backbone], pixels: Sequence[Resize]) -> None:
         self.fetch(features, pixels)
         for image in self._held:
             if image.error:
                 raise image.error
-
-    def _look_up(self, backbone: Backbone) -> None:
-        if self._cache is None:
-            return
-        self.digests()
-        wanted = [image for image in self._held if backbone not in image.features]
-        for key, images in self._by_key(backbone, wanted).items():
-            found = self._cache.get(key, [str(image.digest) for image in images])
-            for image in images:
-                if image.digest in found:
-                    image.features[backbone] = found[image.digest]
-
-    def _by_key(self, backbone: Backbone, images: Iterable[_Held]) -> dict[str, list[_Held]]:
-        """Images that the default reading leaves as format 1 had them share its cache entries."""
-        keys = defaultdict(list)
-        for image in (image for image in images if image.digest):
-            if self.reading == FORMAT_1 or (self.reading == DEFAULT and image.as_format_1):
-                keys[backbone.key].append(image)
-            elif self.reading != DEFAULT or image.as_format_1 is not None:
-                keys[backbone.key + self.reading.key()].append(image)
-        return keys
-
-    @property
-    def _facts_key(self) -> str:
-        return f"facts 2 {self.reading.key()}"
-
-    def _look_up_facts(self) -> None:
-        if self._cache is None:
-            return
-        self.digests()
-        wanted = [i for i in self._held if i.digest and i.facts is None and i.as_format_1 is None]
-        digests = [str(image.digest) for image in wanted]
-        found = self._cache.get_bytes(self._facts_key, digests) if wanted else {}
-        for image in wanted:
-            if image.digest in found:
-                image.facts = Facts.unpack(found[image.digest])
-                image.as_format_1 = image.facts.as_format_1
 
 
 def with_usual_bands(reading: Reading, sources: Sequence[ImageSource]) -> Reading:
@@ -248,18 +195,6 @@ def with_usual_bands(reading: Reading, sources: Sequence[ImageSource]) -> Readin
         with suppress(ImageError):
             counts[max(source.read(reading).bands, 3)] += 1
     return reading.model_copy(update={"bands": max(counts, key=counts.__getitem__, default=3)})
-
-
-def _decode(image: _Held, resizes: Iterable[Resize], reading: Reading, facts: bool) -> None:
-    try:
-        picture = image.source.read(reading)
-    except ImageError as error:
-        image.error = error.with_traceback(None)  # whose frames hold the file's content
-        return
-    image.as_format_1 = picture.as_format_1
-    image.pixels |= {r: np.stack([r(view) for view in picture.views]) for r in resizes}
-    if facts and image.facts is None:
-        image.facts = Facts.of(picture)
 
 
 def one_ahead(prepare: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

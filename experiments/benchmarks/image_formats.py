@@ -78,7 +78,7 @@ _FORMS = (
     Form("16 bits, widened, hot pixels", _tiff(lambda t: _hot(t.astype(np.uint16) * 257))),
     Form("12 bits with noise, hot pixels", _tiff(lambda t: _hot(_sensor(t, 16)))),
     Form("counts from 6,920 to 7,175, hot pixels", _tiff(lambda t: _hot(_sensor(t, 1) + 6920))),
-    Form("floats from 0 to 1", _tiff(lambda t: np.float32(t / 255))),
+    Form("floats from 0 to 1", _tiff(lambda t: (t / 255).astype(np.float32))),
     Form("floats from -1 to 1.55, with NaN", _tiff(lambda t: _holed(t / 100 - 1))),
     Form("the same, `--window -1:1.55`", _tiff(lambda t: _holed(t / 100 - 1)), window=(-1, 1.55)),
     Form("12 bits, `--window image`", _tiff(lambda t: _sensor(t, 16)), window="image"),

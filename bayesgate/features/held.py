@@ -1,0 +1,97 @@
+"""One image in memory, and its entries in the cache."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesgate.backbones.backbone import Backbone
+from bayesgate.backbones.resize import Resize
+from bayesgate.data.reading import DEFAULT, FORMAT_1, Reading
+from bayesgate.data.sources import ImageSource
+from bayesgate.errors import ImageError
+from bayesgate.features.cache import FeatureCache
+from bayesgate.features.facts import Facts
+
+
+@dataclass
+class Held:
+    """One image, with what has been read or computed of it."""
+
+    source: ImageSource
+    digest: str | None = None
+    facts: Facts | None = None
+    as_format_1: bool | None = None  # known from the facts, or from decoding
+    pixels: dict[Resize, np.ndarray] = field(default_factory=dict)  # (views, size, size, 3)
+    features: dict[Backbone, np.ndarray] = field(default_factory=dict)
+    error: ImageError | None = None
+
+    def digested(self) -> str | None:
+        """None where it cannot be read."""
+        if self.digest is None and self.error is None:
+            try:
+                self.digest = self.source.digest()
+            except ImageError as error:
+                self.error = error
+        return self.digest
+
+    def decode(self, resizes: Iterable[Resize], reading: Reading, facts: bool) -> None:
+        try:
+            picture = self.source.read(reading)
+        except ImageError as error:
+            self.error = error
+            return
+        self.as_format_1 = picture.as_format_1
+        self.pixels |= {r: np.stack([r(view) for view in picture.views]) for r in resizes}
+        if facts and self.facts is None:
+            self.facts = Facts.of(picture)
+
+
+@dataclass(frozen=True)
+class CacheEntries:
+    """Images that the default reading leaves as format 1 had them share its features."""
+
+    cache: FeatureCache
+    reading: Reading
+
+    def look_up(self, backbone: Backbone, images: Sequence[Held]) -> None:
+        wanted = [image for image in images if backbone not in image.features]
+        for key, sharing in self._by_key(backbone, wanted).items():
+            found = self.cache.get(key, [str(image.digest) for image in sharing])
+            for image in sharing:
+                if image.digest in found:
+                    image.features[backbone] = found[image.digest]
+
+    def keep(self, backbone: Backbone, images: Sequence[Held]) -> None:
+        for key, sharing in self._by_key(backbone, images).items():
+            self.cache.put(key, {str(image.digest): image.features[backbone] for image in sharing})
+
+    def look_up_facts(self, images: Sequence[Held]) -> None:
+        wanted = [image for image in images if image.as_format_1 is None and image.digested()]
+        digests = [str(image.digest) for image in wanted]
+        found = self.cache.get_bytes(self._facts_key, digests) if wanted else {}
+        for image in wanted:
+            if image.digest in found:
+                image.facts = Facts.unpack(found[image.digest])
+                image.as_format_1 = image.facts.as_format_1
+
+    def keep_facts(self, images: Sequence[Held]) -> None:
+        entries = {
+            image.digest: image.facts.pack() for image in images if image.digest and image.facts
+        }
+        self.cache.put_bytes(self._facts_key, entries)
+
+    @property
+    def _facts_key(self) -> str:
+        return f"facts 2 {self.reading.key()}"
+
+    def _by_key(self, backbone: Backbone, images: Iterable[Held]) -> dict[str, list[Held]]:
+        """Without those whose key is not known until they are decoded."""
+        keys = defaultdict(list)
+        for image in (image for image in images if image.digested()):
+            if self.reading == FORMAT_1 or (self.reading == DEFAULT and image.as_format_1):
+                keys[backbone.key].append(image)
+            elif self.reading != DEFAULT or image.as_format_1 is not None:
+                keys[backbone.key + self.reading.key()].append(image)
+        return keys
