@@ -12,9 +12,12 @@ nav:
       - Inputs: guides/inputs.md
       - Label tables: guides/tables.md
       - Scientific images: guides/scientific-images.md
+      - Checking a data set: guides/check.md
       - Learning: guides/learning.md
       - Predicting and evaluating: guides/predicting.md
       - The report: guides/report.md
+      - Heat maps: guides/explaining.md
+      - Finding what is new: guides/finding.md
       - Editing and merging: guides/editing.md
       - The default method: guides/default-method.md
       - Backbones: guides/backbones.md
@@ -38,6 +41,7 @@ nav:
       - Machine and data: results/index.md
       - The default method: results/default-method.md
       - Backbones and export: results/backbones.md
+      - Check, find and explain: results/curation.md
       - Edits: results/editing.md
       - Review and serve: results/web.md
       - Inputs: results/inputs.md
