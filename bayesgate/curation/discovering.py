@@ -98,7 +98,8 @@ def _strange_neighbourhoods(
     seeds = np.argsort(-around, kind="stable")[: max(len(around) // 2, 10 * NEIGHBOURS)]
     seeds = seeds[_settled(pool, scores)[neighbours[seeds]].mean(axis=1) < _MOST_SETTLED]
     if len(seeds) > _MOST_SEEDS:
-        covered, apart = np.zeros(len(free), bool), []
+        covered = np.zeros(len(free), bool)
+        apart: list[int] = []
         for seed in seeds:
             if len(apart) < _MOST_SEEDS and not covered[neighbours[seed, 0]]:
                 apart.append(seed)

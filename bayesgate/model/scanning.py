@@ -77,7 +77,9 @@ def scan(
     backbones = [state.learner.gate_backbone] if features else []
     chunks = state.images(sources, feature_cache(cache)).chunks(CHUNK)
     rows: list[int] = []
-    digests, facts, scores, unreadable = [], [], [], []
+    digests: list[str] = []
+    facts: list[Facts] = []
+    scores, unreadable = [], []
     embedded = np.empty((0, 0), "float32")
     with progress_bar("features" if features else "reading", len(sources)) as bar:
         loads = one_ahead(lambda chunk: chunk.load(backbones, facts=True), chunks)

@@ -37,7 +37,7 @@ def prepare(folder: Path, count: int) -> None:
         labels = iter(part.labels)
         for chunk in state.images(part.sources, cache).chunks(1000):
             digests = map(str, chunk.load(facts=True).digests())
-            pixels = [np.ravel(source.open().resize((SIDE, SIDE))) for source in chunk.sources]
+            pixels = [np.asarray(s.open().resize((SIDE, SIDE))).ravel() for s in chunk.sources]
             features = np.array(pixels) @ projection
             features += random.standard_normal(features.shape)
             features += 0.15 * np.array([directions[next(labels)] for _ in pixels])

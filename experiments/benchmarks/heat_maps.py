@@ -35,7 +35,7 @@ def figures_of(state: State, path: Path, random: np.random.Generator) -> list[fl
     tenths = [values > np.quantile(values, 1 - MASKED) for values in (found.heat, blobs)]
     whole, *masked = margins(state, found, [np.zeros_like(lesions), *tenths])
     hottest, at_random = whole - np.array(masked)
-    peak = lesions.flat[found.heat.argmax()]
+    peak = float(lesions.flat[found.heat.argmax()])
     return [peak, lesions.mean(), hottest > at_random, hottest, at_random]
 
 
