@@ -113,6 +113,7 @@ def test_undo_reaches_back_past_learning(review, model, pool, tmp_path):
     assert [card["label"] for card in client.post("api/undo").json()["cards"]] == [""] * 5
     assert client.post("api/undo").status_code == 400
     assert client.learn() == 6
+    assert client.queue("decided") == [learned]
     assert np.allclose(bayesgate.load(model).predict_proba(pool), before, atol=1e-4)
 
 

@@ -123,7 +123,7 @@ class Labelling:
             decisions = self.standing(ranking).decisions
             self._write(
                 {
-                    id: replace(each, learned=label, action=each.action if label else SKIPPED)
+                    id: replace(each, learned=label) if label else None
                     for id, label in taught.items()
                     if (each := decisions.get(id)) and each.label == label
                 }
@@ -141,7 +141,10 @@ class Labelling:
                     self._decision(now, id, before.label, LABELLED if before.label else REMOVED),
                 )
 
-    def _decision(self, now: Standing, id: int, label: str, action: str) -> Decision:
+    def _decision(self, now: Standing, id: int, label: str, action: str) -> Decision | None:
+        """A removal has a row only until the model has forgotten the image."""
+        if action == REMOVED and id not in now.ranking.learned:
+            return None
         earlier = now.decisions.get(id)
         # The model's answer for an image that it has learned says nothing about the model.
         guess = (

@@ -118,7 +118,7 @@ export const passed = (action) => (action === "skipped" ? "Skipped" : "No label"
 export function noteOn(card, section) {
   if (isSuspect(card.id, section)) return `Looks like ${section.proposals[card.id]}`;
   if (card.pending) return "Saved, not learned yet";
-  if (state.done.has(card.id)) return "Saved";
+  if (state.done.has(card.id)) return card.action ? "Saved" : "Label removed";
   const note = section.notes[card.id];
   return note ? note[0].toUpperCase() + note.slice(1) : card.label ? "Learned" : card.name;
 }

@@ -4,7 +4,7 @@ export const QUEUES = {
   suggested: {
     title: "Suggested",
     hint: "The images that would teach the model most.",
-    empty: "Every image has been decided or learned.",
+    empty: "Nothing is left to suggest: every image is decided, learned, blank or a copy.",
   },
   clusters: {
     title: "New clusters",
