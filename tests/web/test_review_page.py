@@ -24,7 +24,7 @@ def browser():
     if not (program := next(found, None)):
         pytest.skip("the review page is tested in Chromium, which is not on PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
+        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--no-zygote"])
 
 
 @pytest.fixture
@@ -132,6 +132,8 @@ def test_a_job_by_keys_alone(review, model, pool, decisions):
     expect(page.get_by_role("status")).to_contain_text("Learned 7 decisions")
     assert "seven" in bayesgate.load(model).classes_
     assert not set(order[:8]) & set(names(tiles))
+    page.keyboard.type("".join(f"nkind {number}\n" for number in range(6)))
+    expect(page.locator("#choices")).to_contain_text("3kind 5")  # the only key not yet used
     press("[")
     expect(page.locator("#title")).to_have_text("seven")
     press("?")
@@ -148,7 +150,7 @@ def test_naming_a_cluster_and_mending_a_suspect(review, model, pool, tmp_path):
     open_queue(page, "Suspect labels")
     suspect = page.locator(f".tile[title='{wrong.name}']", has_text="Looks like digit-0")
     suspect.click()
-    page.get_by_role("button", name="Accept").click()
+    page.get_by_role("button", name="Relabel").click()
     learn(page, 1)
     assert sum(sum(t["counts"][:1]) for t in bayesgate.load(model).info()["tasks"]) == 20
 
@@ -179,4 +181,5 @@ def test_a_killed_process_loses_no_decision_that_was_shown(
     page = review(model, pool)
     open_queue(page, "Decided")
     expect(page.locator(".verdict")).to_have_text(["digit-2", "digit-1", "digit-0"])
-    learn(page, 3)
+    page.keyboard.press("Delete")
+    learn(page, 2)

@@ -71,7 +71,9 @@ class Ranking:
             self._pool, self.scores, _SUGGESTIONS, self.classes, settled | self._teach_nothing
         )
         reasons = {int(each.row): each.reason for each in found}
-        return [Section(list(reasons), reasons)]
+        # Without a model, a reason says how many images it stands for: in a small pool, none.
+        telling = self.scores is not None or np.count_nonzero(~settled) > 4 * len(reasons)
+        return [Section(list(reasons), reasons if telling else {})]
 
     def clusters(self, settled: np.ndarray) -> list[Section]:
         known = settled | self._teach_nothing

@@ -69,6 +69,7 @@ def card(session: Session, now: Standing, id: int) -> dict[str, object]:
         "answers": now.ranking.answers(id, _ANSWERS),
         "unknown": now.ranking.is_unknown(id),
         "label": now.label(id),
+        "learned": id in now.ranking.learned,
         "action": decision and decision.action,
         "pending": now.is_pending(id),
     }

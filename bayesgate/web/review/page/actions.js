@@ -2,7 +2,9 @@
 
 import { ask } from "./api.js";
 import { counted } from "./dom.js";
-import { isOpen, proposalFor, sectionOf, shownIds, state, targets, update } from "./state.js";
+import {
+  giveKey, isOpen, proposalFor, sectionOf, shownIds, state, targets, update,
+} from "./state.js";
 
 const PAGE = 48;
 const CLUSTER_PAGE = 18;
@@ -44,7 +46,13 @@ async function loadPage(section, start, queue) {
   return start + ids.length;
 }
 
-export const label = (name) => decide("labelled", () => name);
+export async function label(name) {
+  const [id] = targets();
+  await decide("labelled", () => name);
+  if (id !== undefined) giveKey(state.cards.get(id).label); // as the server has spelled it
+}
+
+
 export const accept = () => decide("labelled", proposalFor);
 export const keep = () => decide("labelled", (id) => state.cards.get(id).label);
 export const skip = () => decide("skipped", () => "");

@@ -4,8 +4,8 @@ import { openQueue, showMore, undo } from "./actions.js";
 import { byId, element } from "./dom.js";
 import { stepQueue } from "./frame.js";
 import { move, selectAll, toggle } from "./grid.js";
-import { KEYED_CLASSES } from "./labelbar.js";
-import { state, update } from "./state.js";
+import "./labelbar.js";
+import { KEYED_CLASSES, state, update } from "./state.js";
 import { toggleHeat } from "./viewer.js";
 
 // A key does what its button does, and so nothing where that is hidden or disabled.
@@ -19,7 +19,7 @@ const digits = Object.fromEntries(
 const KEYS = [
   ["1 – 9", "Label as that class", digits],
   ["N", "Type a class, new or known", { n: () => byId("typed").focus() }],
-  ["A", "Accept the model's answer", { a: press("accept") }],
+  ["A", "Accept the proposed class", { a: press("accept") }],
   ["S", "Skip", { s: press("skip") }],
   ["K", "Keep a suspect label", { k: press("keep") }],
   ["Del", "Remove the label", { delete: press("remove"), backspace: press("remove") }],

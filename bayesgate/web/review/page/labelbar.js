@@ -2,9 +2,8 @@
 
 import { accept, keep, label, remove, skip } from "./actions.js";
 import { byId, element, fill, number, userText } from "./dom.js";
-import { onUpdate, proposalFor, state, targets } from "./state.js";
+import { KEYED_CLASSES, onUpdate, proposalFor, state, targets } from "./state.js";
 
-export const KEYED_CLASSES = 9;
 const COMPLETIONS = 7;
 
 const typed = byId("typed");
@@ -29,6 +28,7 @@ onUpdate(() => {
     Object.assign(byId(id), { hidden: !isShown, disabled: !ids.length || !isPossible });
   offer("keep", kind === "suspects", areLabelled);
   offer("accept", kind === "suspects" || (hasModel && kind !== "decided"), ids.every(proposalFor));
+  byId("accept").firstChild.textContent = kind === "suspects" ? "Relabel" : "Accept";
   offer("skip", kind !== "decided");
   offer("remove", kind === "suspects" || kind === "decided", areLabelled);
 });

@@ -1,5 +1,7 @@
 // All that the page knows. Change it with `update`, which redraws.
 
+export const KEYED_CLASSES = 9;
+
 export const QUEUES = {
   suggested: {
     title: "Suggested",
@@ -13,7 +15,7 @@ export const QUEUES = {
   },
   suspects: {
     title: "Suspect labels",
-    hint: "Labels that the other labelled images speak against.",
+    hint: "Labels that the other labelled images speak against. Keep each, or relabel it as it looks.",
     empty: "No label looks wrong among those of these images that are learned or decided.",
   },
   decided: {
@@ -56,6 +58,19 @@ export function update(changes = {}) {
     state.classes = [...new Set([...state.classes.filter((name) => names.has(name)), ...names])];
   }
   if (state.overview) for (const paint of painters) paint();
+}
+
+// A class that is used without a key takes the key that has lain unused the longest.
+const lastUse = new Map();
+export function giveKey(name) {
+  const { classes } = state;
+  lastUse.set(name, performance.now());
+  const place = classes.indexOf(name);
+  if (place < KEYED_CLASSES) return;
+  const uses = classes.slice(0, KEYED_CLASSES).map((each) => lastUse.get(each) ?? 0);
+  const idle = uses.lastIndexOf(Math.min(...uses));
+  [classes[idle], classes[place]] = [name, classes[idle]];
+  update();
 }
 
 export const shownIn = (section) => section.ids.slice(0, section.shown);

@@ -37,10 +37,15 @@ onUpdate(() => {
   const copies = card.copies ? ` and ${counted(card.copies, "identical file")}` : "";
   byId("path").textContent = card.path + copies;
   byId("opinion").hidden = !card.answers.length;
-  byId("unfamiliar").hidden = !card.unknown;
+  byId("caveat").textContent = caveat(card);
   fill(byId("answers"), card.answers, answerRow);
   paintHeat(card);
 });
+
+function caveat({ learned, unknown }) {
+  if (learned) return "The model has learned this image, so it leans towards that label.";
+  return unknown ? "This image is unlike every learned class, so all of these may be wrong." : "";
+}
 
 function answerRow([name, share]) {
   const bar = element("span", { className: "bar" }, element("span"));
