@@ -33,7 +33,7 @@ def visit(browser):
     pages, strays = [], []
 
     def open_page(url, **device):
-        page = browser.new_page(**{"viewport": {"width": 1280, "height": 800}, **device})
+        page = browser.new_page(**{"viewport": {"width": 1024, "height": 600}, **device})
         page.on("pageerror", strays.append)
         page.on("dialog", strays.append)
         page.on("request", lambda request: request.url.startswith(url) or strays.append(request))
@@ -133,7 +133,7 @@ def test_a_job_by_keys_alone(review, model, pool, decisions):
     assert "seven" in bayesgate.load(model).classes_
     assert not set(order[:8]) & set(names(tiles))
     page.keyboard.type("".join(f"nkind {number}\n" for number in range(6)))
-    expect(page.locator("#choices")).to_contain_text("3kind 5")  # the only key not yet used
+    expect(page.locator("#choices")).to_contain_text("2kind 5")  # unused for the longest
     press("[")
     expect(page.locator("#title")).to_have_text("seven")
     press("?")
