@@ -15,6 +15,7 @@ import bayesgate
 from bayesgate.cli.main import main
 from bayesgate.data.reading import DEFAULT, FORMAT_1
 from bayesgate.data.sources import iter_images
+from bayesgate.deploy.export import _inputs_and_about
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import Images
 from bayesgate.model.classifier import handle_of
@@ -180,3 +181,14 @@ def test_every_command_that_reads_images_takes_the_flags():
         if not needed <= {flag for parameter in command.params for flag in parameter.opts}
     }
     assert lacking == {"cache", "export", "info", "merge", "rename", "serve"}
+
+
+def test_an_export_says_what_it_expects(digits, toy_model):
+    images, labels = digits
+    model = toy_model(channels="all", window=(6900, 7200))
+    stacks = np.moveaxis(in_band_7(thermal(images)), 1, -1)
+    model.learn(stacks, labels)
+    inputs, about = _inputs_and_about(handle_of(model).state)
+    assert inputs == {"pixels": (3, 16, 16, 3)}
+    assert (about["channels"], about["window"], about["bands"]) == ("all", [6900, 7200], 8)
+    assert "8 bands in threes" in about["expects"] and "6900 to 7200" in about["expects"]
