@@ -46,9 +46,9 @@ class ImageSource(ABC):
         """The pixels that a model with that reading is given."""
 
     def open(self, reading: Reading | None = None) -> Image.Image:
-        """A new upright 8-bit RGB image to look at: the first view, by default of a new model."""
+        """A new upright 8-bit RGB image to look at: what a model sees, by default a new one."""
         try:
-            return self.read(reading or DEFAULT).views[0]
+            return self.read(reading or DEFAULT).side_by_side()
         except ImageError as error:
             if reading is None and "--channels" in str(error):
                 return self.read(_FIRST_BANDS).views[0]

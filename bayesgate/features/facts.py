@@ -3,8 +3,6 @@
 import json
 from typing import NamedTuple, Self
 
-from PIL import Image
-
 from bayesgate.data.fingerprints import SIZE, fingerprint, is_flat
 from bayesgate.data.masks import looks_like_mask
 from bayesgate.data.picture import Picture
@@ -21,7 +19,7 @@ class Facts(NamedTuple):
     @classmethod
     def of(cls, picture: Picture) -> Self:
         prints = [fingerprint(view) for view in picture.views]
-        whole = prints[0] if len(prints) == 1 else fingerprint(side_by_side(picture))
+        whole = prints[0] if len(prints) == 1 else fingerprint(picture.side_by_side())
         flat = all(map(is_flat, prints))
         mask_like = all(map(looks_like_mask, picture.views))
         return cls(whole, flat, picture.bands, picture.as_format_1, picture.remarks, mask_like)
@@ -33,11 +31,3 @@ class Facts(NamedTuple):
 
     def pack(self) -> bytes:
         return self.fingerprint + json.dumps(self[1:]).encode()
-
-
-def side_by_side(picture: Picture) -> Image.Image:
-    width, height = picture.views[0].size
-    strip = Image.new("RGB", (width * len(picture.views), height))
-    for index, view in enumerate(picture.views):
-        strip.paste(view, (index * width, 0))
-    return strip

@@ -41,6 +41,7 @@ def test_bands_are_chosen_by_number_in_every_layout(layout, as_tiff, shown):
     with pytest.raises(ImageError, match=r"13 band.* no band 14"):
         shown(content, channels=14)
     assert next(iter_images(content)).open().size == (54, 36)
+    assert next(iter_images(content)).open(Reading(channels="all")).size == (5 * 54, 36)
 
 
 @pytest.mark.parametrize("layout", list(LAYOUTS)[:-1])
