@@ -85,6 +85,8 @@ def _splits(
 def _by_name(given: list[str]) -> dict[str, str]:
     """By the last part of their paths, where that tells them apart."""
     paths = [split for path in given for split in split_folders(path) or [path]]
+    if len(set(paths)) < len(paths):
+        raise OptionError("a split is given twice")
     short = {PurePath(path).name: path for path in paths}
     return short if len(short) == len(paths) and all(short) else {path: path for path in paths}
 
