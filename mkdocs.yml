@@ -45,6 +45,7 @@ nav:
       - Edits: results/editing.md
       - Review and serve: results/web.md
       - Inputs: results/inputs.md
+      - Prediction sets: results/prediction-sets.md
       - Methods side by side: results/experiments.md
       - The thesis's methods: results/thesis.md
       - Layer sharing: results/layer-sharing.md

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bayesgate.backbones.backbone import Backbone
+from bayesgate.data.reading import DEFAULT
 from bayesgate.data.sources import ImageSource
 from bayesgate.distributed.devices import active_workers
 from bayesgate.features.cache import FeatureCache
@@ -39,7 +40,7 @@ def fill_cache(backbones: Sequence[Backbone], sources: Sequence[ImageSource]) ->
     cold = any(_uncached(cache, backbone, sources) for backbone in backbones)
     for backbone in backbones if cold or active_workers() else ():
         # All the images, not the missing ones: workers' caches differ, and they must keep in step.
-        for _ in Images(sources, cache).iter_features(backbone):
+        for _ in Images(sources, cache, DEFAULT).iter_features(backbone):
             pass
     return "cold" if cold else "warm"
 

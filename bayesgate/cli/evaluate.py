@@ -63,8 +63,10 @@ def _print_tables(result: Evaluation) -> None:
             ["class", "images", "recall", "95% interval", "precision"],
             ([each["label"], *_cells(each), each["precision"]] for each in result["classes"]),
         )
-    if (groups := result["groups"]) is not None:
-        say(f"The intervals are by group, of which there are {groups}; one group gives none.")
+    if (groups := result["groups"]) == 1:
+        say("The images are all of one group, which gives no interval.")
+    elif groups:
+        say(f"The intervals allow for the images being from {groups} groups.")
     if result["already_learned"] is None:
         say("The model has no ledger, so it cannot tell whether it has learned these images.")
 

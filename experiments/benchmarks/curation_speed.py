@@ -12,7 +12,7 @@ from bayesgate.features.cache import FeatureCache
 from bayesgate.model.classifier import handle_of
 from experiments.benchmarks.measuring import seconds_and_megabytes
 from experiments.benchmarks.saving import Benchmark
-from experiments.datasets.load import load_dataset
+from experiments.datasets.load import load_files
 
 LEARNED, STRETCH, SIDE = 5000, 10, 8
 
@@ -23,7 +23,7 @@ def prepare(folder: Path, count: int) -> None:
     They have the default model's width, and are a class's direction plus a projection of the
     pixels, so that they have neighbours and wrong answers as real ones do.
     """
-    model, data = bayesgate.Classifier(), load_dataset("cifar100")
+    model, data = bayesgate.Classifier(), load_files("cifar100")
     state, random = handle_of(model).state, np.random.default_rng(0)
     backbone = state.learner.gate_backbone
     cache = FeatureCache(folder / "cache" / "features.sqlite", 2**33)

@@ -18,7 +18,7 @@ import bayesgate
 from experiments.benchmarks.measuring import seconds
 from experiments.benchmarks.saving import Benchmark
 from experiments.benchmarks.servers import Client, Json, started
-from experiments.datasets.load import data_root
+from experiments.datasets.load import data_root, load_files
 
 _LEARNED_A_CLASS = 10
 _DECISIONS = 50
@@ -71,6 +71,7 @@ def main() -> None:
     benchmark = Benchmark(__file__, __doc__)
     benchmark.parser.add_argument("--images", type=int, default=10_000)
     arguments = benchmark.start()
+    load_files("cifar100")
     cifar = data_root() / "cifar100"
     classes = sorted(cifar.glob("test/*"))[: arguments.images // 100]
     learned = [

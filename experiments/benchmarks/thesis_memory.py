@@ -9,6 +9,7 @@ from pathlib import Path
 import bayesgate
 from experiments.benchmarks.data import cifar_quick, taught
 from experiments.benchmarks.saving import Benchmark
+from experiments.datasets.load import load_files
 
 _BACKBONE, _IMAGE_SIZE, _CUT = "resnet18", 32, 19  # 9.4 MB an expert
 _IMAGES_A_CLASS = 4
@@ -27,6 +28,7 @@ def main() -> None:
     parser = benchmark.parser
     parser.add_argument("--tasks", type=int, nargs="+", default=[5, 50], help="ascending, to 50")
     counts = benchmark.start().tasks
+    load_files("cifar100")  # The other processes are given paths.
     tasks = cifar_quick(50, train_per_class=_IMAGES_A_CLASS)[: counts[-1]]
     # Each gate claims its own training images, so every expert is needed.
     paths = [source.path for task in tasks for source in task.train.sources]

@@ -15,7 +15,7 @@ from bayesgate.backbones.backbone import Backbone
 from bayesgate.data.labelled import LabelledImages
 from experiments.benchmarks.measuring import seconds_and_megabytes
 from experiments.benchmarks.saving import Benchmark
-from experiments.datasets.load import load_dataset
+from experiments.datasets.load import load_files
 
 TASKS, NEW, RELABELLED, REPEATS = 10, 5, 5, 3
 
@@ -43,7 +43,7 @@ def main() -> None:
     benchmark = Benchmark(__file__, __doc__)
     benchmark.parser.add_argument("--model", type=Path, help="where to keep the large model")
     arguments = benchmark.start(unnamed=["model"])
-    data = load_dataset("cifar100")
+    data = load_files("cifar100")
     known = [(source.path, label) for source, label in zip(data.train.sources, data.train.labels)]  # noqa: B905
     step = len(known) // RELABELLED
     moved = [(known[row][0], known[-1 - row][1]) for row in range(0, len(known), step)]
