@@ -1,6 +1,6 @@
 site_name: bayesgate
 site_description: Teach an image classifier new classes without the old images and without forgetting
-use_directory_urls: false # so that the site also works from a folder
+use_directory_urls: false
 
 nav:
   - Home: index.md
@@ -85,13 +85,16 @@ plugins:
       handlers:
         python:
           options:
-            heading_level: 2
+            extensions: [unpack_typeddict]
+            heading_level: 3
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_docstring_parameters: false
             show_if_no_docstring: true
-            show_root_toc_entry: false
+            show_root_full_path: false
+            show_root_heading: true
             show_signature_annotations: true
             show_source: false
             filters: ["!^_"]
