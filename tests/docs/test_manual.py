@@ -1,4 +1,4 @@
-"""The README's and the tutorial's commands, run as a reader runs them, with the default backbone."""
+"""The README's and the tutorial's commands, run as a reader runs them."""
 
 import json
 import os
