@@ -74,3 +74,17 @@ def toy_backbone():
 def toy_model(toy_backbone):
     """Makes classifiers that need no Keras, for tests of plumbing."""
     return lambda **keywords: bayesgate.Classifier(backbone=toy_backbone, image_size=16, **keywords)
+
+
+@pytest.fixture(scope="session")
+def with_old_rule():
+    """Gives an empty model the features and the rule of format 1."""
+    from bayesgate.model.classifier import classifier_on, handle_of
+    from bayesgate.model.state import State
+
+    def change(model):
+        state = handle_of(model).state
+        settings = state.settings.model_copy(update={"rule": None})
+        return classifier_on(State.restore(state.snapshot.changed(settings=settings), {}))
+
+    return change

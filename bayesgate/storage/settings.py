@@ -71,6 +71,7 @@ class Settings(Record):
 
         return {
             "method": self.method,
+            "fast": self.quality == "fast",
             "quality": self.quality,
             "image size": self.backbone.image_size,
             "backbone": identity(self.backbone),

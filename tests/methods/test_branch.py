@@ -101,12 +101,12 @@ def test_a_gate_backbone_without_a_gate_is_refused(small_model):
 
 
 @pytest.fixture(scope="module")
-def heads(small_model, real_digits):
+def heads(small_model, real_digits, with_old_rule):
     """The same overlapping tasks with no gate, with the gate, and in the default method."""
     models = [
         small_model(method="branch"),
         small_model(method="branch", options={"gate": "bayesian"}),
-        small_model(),
+        with_old_rule(small_model()),
     ]
     for model in models:
         model.learn(*real_digits.take((0, 1, 2)), task="a", shared_layers=DEPTH)

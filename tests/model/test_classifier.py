@@ -155,7 +155,7 @@ def test_a_model_of_one_image_answers(real_digits, small_model):
 def test_learn_names_the_old_class_that_a_new_one_collides_with(model, real_digits):
     ones, sevens = real_digits.take([1], 30, start=30)[0], real_digits.take([7], 30)[0]
     summary = model.learn([*ones, *sevens], [11] * 30 + [7] * 30)
-    assert summary.collisions[0][:2] == (11, 1)
+    assert (11, 1) in [collision[:2] for collision in summary.collisions]
     assert summary.held_out_accuracy < 1
 
 

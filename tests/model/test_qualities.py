@@ -10,17 +10,10 @@ from bayesgate.cli.main import main
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.methods.default import forecast
 from bayesgate.methods.default.cascade import first_share
-from bayesgate.model.classifier import classifier_on, handle_of
+from bayesgate.model.classifier import handle_of
 from bayesgate.model.folders import open_or_create
-from bayesgate.model.state import State
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesgate.errors.BayesGateWarning")
-
-
-def with_rule(model, rule):
-    state = handle_of(model).state
-    settings = state.settings.model_copy(update={"rule": rule})
-    return classifier_on(State.restore(state.snapshot.changed(settings=settings), {}))
 
 
 @pytest.fixture(scope="module")
@@ -124,10 +117,10 @@ def test_a_cascade_is_edited_and_regrouped_exactly(taught, cascaded, real_digits
 @pytest.mark.parametrize("kind", ["balanced", "cascade"])
 @pytest.mark.parametrize("old_first", [True, False])
 def test_a_new_model_merges_with_an_old_one_as_if_that_had_learned_on(
-    kind, old_first, toy_model, cascaded, real_digits
+    kind, old_first, toy_model, cascaded, real_digits, with_old_rule
 ):
     make = cascaded if kind == "cascade" else toy_model
-    old, new, expected = with_rule(make(), None), make(), with_rule(make(), None)
+    old, new, expected = with_old_rule(make()), make(), with_old_rule(make())
     for model in (old, expected):
         model.learn(*real_digits.take([0, 1], 6), task="old")
     for model in (new, expected):
@@ -173,8 +166,8 @@ def test_calibrate_fits_confidence_and_unknown_and_says_so(toy_model, real_digit
     np.testing.assert_allclose(tuned.predict(held)["confidence"], before["confidence"])
 
 
-def test_calibrate_says_why_it_fits_nothing(toy_model, real_digits):
-    new, old = toy_model(), with_rule(toy_model(), None)
+def test_calibrate_says_why_it_fits_nothing(toy_model, real_digits, with_old_rule):
+    new, old = toy_model(), with_old_rule(toy_model())
     for model in (new, old):
         model.learn(*real_digits.take([0, 1]), task="low")
         model.learn(*real_digits.take([8, 9]), task="high")

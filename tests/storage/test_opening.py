@@ -21,6 +21,7 @@ def edit(folder, change):
 
 def as_preset(manifest, **fields):
     manifest["settings"]["backbone"] = {**PRESETS["resnet18"].spec.model_dump(), **fields}
+    manifest["settings"]["rule"] = None
 
 
 @pytest.fixture
