@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import stats
 
 from bayesgate.curation.neighbours import nearest, principal_points
 from bayesgate.data.fingerprints import linked, near_pairs
@@ -96,4 +95,6 @@ def _size(images: int) -> int:
 
 
 def shares_below(values: np.ndarray) -> np.ndarray:
+    from scipy import stats  # slow to import, and every command imports this module
+
     return (stats.rankdata(values) - 0.5) / len(values)

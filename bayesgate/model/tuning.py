@@ -4,7 +4,7 @@ import math
 from typing import TypedDict
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from bayesgate.evaluation.metrics import expected_calibration_error
 from bayesgate.learner import Tuning
@@ -33,6 +33,8 @@ def fit_tuning(probabilities: np.ndarray, columns: np.ndarray, novelty: np.ndarr
         return float((logarithm / _PRIOR_WIDTH) ** 2 / 2 - fit)
 
     limit = math.log(_MOST_SHARPENING)
+    from scipy import optimize  # slow to import, and every command imports this module
+
     best = optimize.minimize_scalar(loss, bounds=(-limit, limit), method="bounded")
     # As for prediction sets: a new image passes this rank with a chance of FALSE_ALARMS at most.
     rank = math.ceil(round((len(novelty) + 1) * (1 - FALSE_ALARMS), 9))
