@@ -1,6 +1,7 @@
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
-PYTEST := $(PYTHON) -m pytest --numprocesses 2 --dist loadfile --durations 10
+# In the order of names: by default the files with few tests, which are the slow ones, come last.
+PYTEST := $(PYTHON) -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 10
 PROFILE ?= full
 
 .DEFAULT_GOAL := help
