@@ -11,7 +11,7 @@ METHODS = ("autexp", "bayexp", "autbay", "autbayexp")
 
 
 def accuracy_given_task(model: Classifier, tasks: list[TaskData]) -> float:
-    right = sum(scored(model, task.test, task.name).right for task in tasks)
+    right = sum(scored(model, task.test, cache=True, task=task.name).right for task in tasks)
     return right / sum(len(task.test) for task in tasks)
 
 
