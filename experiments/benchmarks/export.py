@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--qualities", nargs="+", default=["fast", "balanced", "best"])
     parser.add_argument("--formats", nargs="+", default=["litert", "onnx", "savedmodel"])
     parser.add_argument("--data", default="domains/ucmerced_aerial")
-    parser.add_argument("--train", type=int, default=200, help="images, evenly spaced")
+    parser.add_argument("--train", type=int, default=100, help="images, evenly spaced")
     parser.add_argument("--test", type=int, default=50)
     arguments = benchmark.start()
     data = load_dataset(arguments.data)
