@@ -49,17 +49,23 @@ def download_weights(repository: str, commit: str) -> list[Path]:
     return weight_files(folder)
 
 
-def digest_of(files: Sequence[Path], name: str) -> str:
-    """One file's SHA-256, or the SHA-256 of the shards' own."""
+def digest_of(files: Sequence[Path], name: str, expected: str | None = None) -> str:
+    """One file's SHA-256, or the SHA-256 of the shards' own. Damaged files are refused."""
     digests = []
     for file in files:
         with file.open("rb") as content:
             digests.append(hashlib.file_digest(content, "sha256").hexdigest())
+    whole = digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    if whole == expected:
+        return whole
+    for file, digest in zip(files, digests, strict=True):
         # The hub's client links to a blob that is named after its SHA-256.
         promised = file.readlink().name if file.is_symlink() else ""
-        if re.fullmatch(r"[0-9a-f]{64}", promised) and promised != digests[-1]:
+        if re.fullmatch(r"[0-9a-f]{64}", promised) and promised != digest:
             raise _changed(name, [file], promised)
-    return digests[0] if len(files) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    if expected:
+        raise _changed(name, files, expected)
+    return whole
 
 
 def pinned_files(spec: FeatureSpec, repository: str) -> list[Path]:
@@ -69,8 +75,7 @@ def pinned_files(spec: FeatureSpec, repository: str) -> list[Path]:
         files = weight_files(supplied)
     else:
         files = _fetch(spec, repository)
-    if digest_of(files, spec.name) != spec.weights_digest:
-        raise _changed(spec.name, files, spec.weights_digest)
+    digest_of(files, spec.name, spec.weights_digest)
     return files
 
 

@@ -19,7 +19,7 @@ class FileTensors(Mapping[str, np.ndarray]):
     """Reads each tensor when it is asked for, so that a text tower or a head costs nothing."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        files = [safetensors.safe_open(path, "numpy") for path in paths]
+        files = [_opened(path) for path in paths]
         self._files = {name: file for file in files for name in file.keys()}  # noqa: SIM118
         for name, file in self._files.items():
             if (kind := file.get_slice(name).get_dtype()) not in _TYPES:
@@ -33,6 +33,15 @@ class FileTensors(Mapping[str, np.ndarray]):
 
     def __len__(self) -> int:
         return len(self._files)
+
+
+def _opened(path: Path) -> safetensors.safe_open:
+    try:
+        return safetensors.safe_open(path, "numpy")
+    except safetensors.SafetensorError as error:
+        raise ValueError(
+            f"{path.name} is damaged, cut short, or only a Git LFS pointer ({error})"
+        ) from None
 
 
 def blob_tensors(blob: Blob) -> Arrays:

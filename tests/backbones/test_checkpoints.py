@@ -84,6 +84,13 @@ def test_what_would_be_misread_is_refused_by_name(edited, name, change, named):
         open_backbone(edited(name, **change))
 
 
+def test_a_clone_without_git_lfs_is_told_so(edited):
+    folder = edited("vit")
+    (folder / "model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(bayesgate.WeightsError, match=r"model\.safetensors is .* Git LFS pointer"):
+        open_backbone(folder)
+
+
 def test_a_pickle_or_a_shard_outside_the_folder_is_not_read(edited):
     folder = edited("vit")
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")

@@ -84,6 +84,17 @@ def test_a_gate_that_resizes_otherwise_gets_an_input_of_its_own(real_digits, tmp
     np.testing.assert_allclose(outputs["probabilities"], model.predict_proba(images), atol=1e-3)
 
 
+def test_an_image_of_many_bands_goes_in_as_views(tmp_path):
+    stacks = np.random.default_rng(0).integers(0, 256, (12, 16, 16, 6), "uint8")
+    model = bayesgate.Classifier(backbone=DRAWN / "dinov2-swiglu", channels="all", window=(0, 255))
+    model.learn(list(stacks[:10]), [0, 1] * 5)
+    bayesgate.export(model, tmp_path / "model", "litert")
+    outputs = run_litert(tmp_path / "model", pixels=np.stack(np.split(stacks, 2, axis=-1), axis=1))
+    assert json.loads(outputs["about"].tobytes())["bands"] == 6
+    expected = model.predict_proba(list(stacks))
+    np.testing.assert_allclose(outputs["probabilities"], expected, atol=1e-3)
+
+
 @pytest.mark.parametrize("name", ["siglip", "vit"])
 def test_a_reduced_pass_sees_in_the_graph_exactly_the_pixels_that_pillow_makes(name):
     backbone = open_backbone(DRAWN / name, 60)
