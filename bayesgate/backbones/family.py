@@ -87,7 +87,7 @@ class Family(ABC):
         return None
 
     def spec(self, name: str, **fields: object) -> FeatureSpec:
-        unsaid = {
+        unsaid: Fields = {
             "architecture": {},
             "weights_digest": NOT_YET_READ,
             "revision": None,

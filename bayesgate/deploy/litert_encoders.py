@@ -116,7 +116,7 @@ class _Host:
 
     def _buffer(self, data: np.ndarray) -> int:
         """Two passes of one network share their weights."""
-        digest = hashlib.sha256(data).digest()
+        digest = hashlib.sha256(data.data).digest()
         if digest not in self._buffers:
             self._buffers[digest] = len(self.model.buffers)
             self.model.buffers.append(schema.BufferT(data=data))

@@ -34,7 +34,7 @@ def main() -> None:
         model.learn(train, labels)
         own, novelty = model.predict_proba(test), model.predict(test)["novelty"].to_numpy()
         size = model.info()["image_size"]
-        pixels = np.stack([Image.open(path).convert("RGB").resize((size, size)) for path in test])
+        pixels = np.array([Image.open(path).convert("RGB").resize((size, size)) for path in test])
         for format in arguments.formats:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, "model")
