@@ -70,7 +70,8 @@ class DecisionTable:
     def path_for(self, key: str) -> str:
         """Relative where the image lies beside the table, so that both can move together."""
         inside = Path(key).is_relative_to(self.path.parent)
-        return str(Path(key).relative_to(self.path.parent)) if inside else key
+        path = str(Path(key).relative_to(self.path.parent)) if inside else key
+        return f"./{path}" if path[0].isspace() else path  # readers trim their cells
 
     def refresh(self) -> None:
         """Take up what a spreadsheet has saved meanwhile. A table that is gone is written anew."""
@@ -80,7 +81,7 @@ class DecisionTable:
                 self._seen = status
         except UnicodeDecodeError:
             raise DataError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from None
-        except (OSError, csv.Error) as error:
+        except (OSError, UnicodeEncodeError, csv.Error) as error:
             cause = getattr(error, "strerror", error)
             raise DataError(f"cannot read {self.path}: {cause}") from error
 
@@ -105,20 +106,22 @@ class DecisionTable:
         return row.cells + _line(["", *others], guard=False) if self._other_columns else row.cells
 
     def _read(self, text: str) -> None:
+        if not text:
+            return
         for delimiter in ",;\t":
-            records = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
-            first = text.partition("\n")[0].split(delimiter)
-            if set(COLUMNS) <= {cell.strip().strip('"') for cell in first}:
+            lines = io.StringIO(text, newline="")
+            records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+            names = [name.strip(' "') for name in text.splitlines()[0].split(delimiter)]
+            if set(COLUMNS) <= set(map(str.lower, names)):
                 break
         else:
-            if not text:
-                return
             raise DataError(
-                f"{self.path} exists and lacks the columns {', '.join(COLUMNS)}, so it is kept; "
-                "name another file with --decisions"
+                f"{self.path} exists and its first row lacks the columns {', '.join(COLUMNS)}, "
+                "so it is kept; name another file with --decisions"
             )
-        header, rows = [name.strip() for name in next(records)], {}
-        for cells in filter(any, records):
+        names = [name.strip() for name in next(records)]
+        header, rows = [n.lower() if n.lower() in COLUMNS else n for n in names], {}
+        for cells in (cells for cells in records if "".join(cells).strip()):
             if any(cells[len(header) :]) or len(set(header)) < len(header):
                 raise csv.Error(f"each column needs a name of its own (line {records.line_num})")
             others = dict(zip(header, cells, strict=False))
