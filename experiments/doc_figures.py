@@ -14,6 +14,7 @@ def main() -> None:
     """Draw the figures of the docs and the notebooks from the committed tables."""
     from experiments import figures  # Matplotlib is slow to import
     from experiments.layer_sharing.report import Report
+    from experiments.quality_figure import accuracy_against_speed
     from experiments.tables import committed
 
     cifar = committed("cifar100", "full")
@@ -25,6 +26,7 @@ def main() -> None:
         "domains-accuracy": figures.accuracy_curves(*committed("domains")),
         "resolution-accuracy": figures.accuracy_curves(*committed("resolution")),
         "baselines-cifar100": figures.method_panels(*committed("baselines-cifar100")),
+        "qualities": accuracy_against_speed(),
     }
     figures.save(drawn, DOC_FIGURES)
     Report().save_figures(DOC_FIGURES)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from PIL import Image
 
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.resize import Resize
@@ -43,7 +44,13 @@ class Held:
             self.error = error
             return
         self.as_format_1 = picture.as_format_1
-        self.pixels |= {r: np.stack([r(view) for view in picture.views]) for r in resizes}
+        for resize in resizes:
+            views = picture.views
+            if resize.via:  # A second pass may want the larger pixels, which are made anyway.
+                larger = Resize(resize.via, resize.interpolation)
+                self.pixels[larger] = np.stack([larger(view) for view in views])
+                views = tuple(map(Image.fromarray, self.pixels[larger]))
+            self.pixels[resize] = np.stack([resize(view) for view in views])
         if facts and self.facts is None:
             self.facts = Facts.of(picture)
 

@@ -1,7 +1,5 @@
 """What the first pass's bands cost and save, by cross-validation on training images."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from bayesgate import Classifier
@@ -16,7 +14,9 @@ from experiments.benchmarks.saving import Benchmark
 SHIFTS = (-0.1, 0.0, 0.04)  # of the band of confidence
 
 
-def out_of_fold(stage: Stage, embedded: np.ndarray, targets: np.ndarray) -> Sequence[np.ndarray]:
+def out_of_fold(
+    stage: Stage, embedded: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Probabilities and novelty, a row an image."""
     classes = range(targets.max() + 1)
     probabilities, novelty = np.empty((len(targets), len(classes))), np.empty(len(targets))

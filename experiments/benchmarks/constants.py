@@ -1,7 +1,7 @@
 """Fits the constants of confidence and `unknown` on training images, each data set left out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -69,7 +69,7 @@ def fit(jobs: Sequence[Job]) -> Fitted:
         return float(np.average(alarms, weights=weights)) - FALSE_ALARMS
 
     best = optimize.minimize(loss, astuple(FITTED)[:3], bounds=[(0.01, 1), (0, 2), (-1, 1)])
-    return Fitted(*best.x, reach=optimize.brentq(excess, 0.1, 10))
+    return replace(Fitted(*best.x), reach=optimize.brentq(excess, 0.1, 10))
 
 
 def report(table: Table, stage: Stage, sets: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from bayesgate import Classifier
 from bayesgate.model.classifier import handle_of
@@ -55,17 +54,6 @@ def rare_classes(
     results.add(f"{name}: accuracy", f"{result['accuracy']:.1%}")
 
 
-def unlearned_classes(results: Table, tasks: Sequence[TaskData]) -> None:
-    model = taught(Classifier(), tasks[:-4])
-    test = joined([task.test for task in tasks])
-    table, unlearned = model.predict(test.sources), ~np.isin(test.labels, model.classes_)
-    auroc = roc_auc_score(unlearned, table["novelty"])
-    results.add("last 20 classes never learned: AUROC of novelty", f"{auroc:.3f}")
-    results.add(
-        "last 20 classes never learned: flagged", f"{table['unknown'][unlearned].mean():.1%}"
-    )
-
-
 def unlearned_domains(results: Table, tasks: Sequence[TaskData]) -> None:
     shares = []
     for absent in tasks:
@@ -99,18 +87,16 @@ def prediction_sets(results: Table, model: Classifier, tasks: Sequence[TaskData]
 
 def main() -> None:
     benchmark = Benchmark(__file__, __doc__)
-    benchmark.start()
+    benchmark.parser.add_argument("--random-features", action="store_true", help="only that option")
+    wide = benchmark.start().random_features
     results = benchmark.table("figure", "measured")
-    tasks = domains()
-    accuracy(results, "six domains", tasks)
-    accuracy(results, "six domains, random features", tasks, **WIDE)
-    unlearned_domains(results, tasks)
+    settings = WIDE if wide else {}
+    accuracy(results, "six domains", domains(), **settings)
+    if not wide:
+        unlearned_domains(results, domains())
     tasks = cifar_quick(20)
-    model = accuracy(results, "CIFAR quick", tasks)
-    rare_classes(results, "CIFAR quick", tasks)
-    accuracy(results, "CIFAR quick, random features", tasks, **WIDE)
-    rare_classes(results, "CIFAR quick, random features", tasks, **WIDE)
-    unlearned_classes(results, tasks)
+    model = accuracy(results, "CIFAR quick", tasks, **settings)
+    rare_classes(results, "CIFAR quick", tasks, **settings)
     prediction_sets(results, model, tasks)
 
 

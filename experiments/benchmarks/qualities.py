@@ -16,12 +16,13 @@ from bayesgate.evaluation.table import ScoredTable
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import Images
 from bayesgate.model.classifier import Classifier, handle_of
+from bayesgate.types import Quality
 from experiments.benchmarks.data import cifar_quick, domains, field, taught
 from experiments.benchmarks.models import MODELS, new_model
 from experiments.benchmarks.saving import Benchmark
 from experiments.tasks import TaskData, joined, make_tasks
 
-PROBE = "linear probe"
+PROBES: dict[str, Quality] = {"probe": "balanced", "probe-large": "best"}
 UNLEARNED_TASKS = 4  # of CIFAR's 20
 
 Jobs = dict[str, list[TaskData]]
@@ -56,9 +57,9 @@ def figures(name: str, tasks: Sequence[TaskData]) -> list[str]:
     ]
 
 
-def probe(tasks: Sequence[TaskData]) -> list[str]:
+def probe(name: str, tasks: Sequence[TaskData]) -> list[str]:
     """The peer's logistic regression, on all training images' plain features at once."""
-    backbone = handle_of(Classifier()).state.learner.gate_backbone
+    backbone = handle_of(Classifier(quality=PROBES[name])).state.learner.gate_backbone
 
     def plain(data: LabelledImages) -> np.ndarray:
         features = Images(data.sources, FeatureCache.from_environment()).features(backbone)
@@ -74,7 +75,9 @@ def probe(tasks: Sequence[TaskData]) -> list[str]:
 def main() -> None:
     benchmark = Benchmark(__file__, __doc__)
     parser, names = benchmark.parser, list(data_sets(None))
-    parser.add_argument("--models", nargs="+", choices=[*MODELS, PROBE], default=[*MODELS, PROBE])
+    parser.add_argument(
+        "--models", nargs="+", choices=[*MODELS, *PROBES], default=[*MODELS, *PROBES]
+    )
     parser.add_argument("--data", nargs="+", choices=names, default=names[:-1])
     parser.add_argument("--train-per-class", type=int, help="of cifar100, in place of all 500")
     given = benchmark.start()
@@ -84,7 +87,7 @@ def main() -> None:
     for data in given.data:
         for job, tasks in data_sets(given.train_per_class)[data]().items():
             for name in given.models:
-                table.add(job, name, *(probe(tasks) if name == PROBE else figures(name, tasks)))
+                table.add(job, name, *(probe if name in PROBES else figures)(name, tasks))
 
 
 if __name__ == "__main__":
