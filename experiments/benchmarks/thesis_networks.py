@@ -17,7 +17,7 @@ def main() -> None:
     train_labels, test_labels = np.array(flowers.train.labels), np.array(flowers.test.labels)
     classes = np.unique(train_labels)[:_CLASSES]
     tested = np.flatnonzero(np.isin(test_labels, classes))
-    table = benchmark.table("backbone", "test images", "accuracy")
+    table = benchmark.table("experts", "gate", "test images", "accuracy")
     for backbone in _PRESETS:
         model = Classifier("autexp", backbone)
         for task in np.split(classes, _TASKS):
@@ -25,7 +25,7 @@ def main() -> None:
             model.learn([flowers.train.sources[row].path for row in rows], train_labels[rows])
         paths = [flowers.test.sources[row].path for row in tested]
         accuracy = model.evaluate(paths, test_labels[tested])["accuracy"]
-        table.add(backbone, len(tested), f"{accuracy:.0%}")
+        table.add(backbone, backbone, len(tested), f"{accuracy:.0%}")
 
 
 if __name__ == "__main__":
