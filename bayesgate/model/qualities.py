@@ -11,7 +11,7 @@ from bayesgate.types import Quality
 LARGE_BACKBONE = "dinov2-base"
 _LEAST_PATCHES_TO_HALVE = 12  # a side; half of a smaller grid is sure of too little
 # The first pass's bands of confidence and of novelty. `benchmark cascade` shows what they cost.
-_BANDS = {"fast": ((0.75, 0.8), (0.9, 0.95)), "best": ((0.85, 0.9), (0.8, 0.85))}
+_BANDS = {"fast": ((0.9, 0.95), (0.8, 0.85)), "best": ((0.85, 0.9), (0.8, 0.85))}
 
 
 def chosen_quality(quality: Quality | None, fast: bool) -> Quality:

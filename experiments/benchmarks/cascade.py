@@ -11,7 +11,7 @@ from bayesgate.model.classifier import handle_of
 from experiments.benchmarks.folds import embedded_by, folds, targets_of, training_sets
 from experiments.benchmarks.saving import Benchmark
 
-SHIFTS = (-0.1, 0.0, 0.04)  # of the band of confidence
+SHIFTS = (-0.15, -0.05, 0.0, 0.04)  # of the band of confidence
 
 
 def out_of_fold(
