@@ -14,7 +14,7 @@ from PIL import Image
 
 from bayesgate import Classifier
 from bayesgate.data.labelled import LabelledImages
-from bayesgate.data.reading import Channels, Window
+from bayesgate.data.reading import Channels
 from experiments.benchmarks.saving import Benchmark
 from experiments.datasets.load import load_dataset
 
@@ -29,7 +29,6 @@ class Form(NamedTuple):
     name: str
     write: Writer
     channels: Channels = None
-    window: Window = None
     zipped: bool = False
 
 
@@ -66,7 +65,8 @@ def _tiff(convert: Callable[[np.ndarray], np.ndarray]) -> Writer:
 def _dicom(path: Path, tile: np.ndarray) -> None:
     scan = pydicom.Dataset()
     scan.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
-    scan.set_pixel_data(tile, "RGB", 8)
+    scan.set_pixel_data(tile, "RGB", 8, generate_instance_uid=False)
+    scan.SOPInstanceUID = pydicom.uid.generate_uid(entropy_srcs=[path.name])
     scan.save_as(path, enforce_file_format=True)
 
 
@@ -75,14 +75,9 @@ _FORMS = (
     Form("PNG in a zip", _png, zipped=True),
     Form("DICOM", _dicom),
     Form("13 bands, `--channels 12,5,9`", _thirteen_bands, channels=(12, 5, 9)),
-    Form("16 bits, widened, hot pixels", _tiff(lambda t: _hot(t.astype(np.uint16) * 257))),
     Form("12 bits with noise, hot pixels", _tiff(lambda t: _hot(_sensor(t, 16)))),
     Form("counts from 6,920 to 7,175, hot pixels", _tiff(lambda t: _hot(_sensor(t, 1) + 6920))),
-    Form("floats from 0 to 1", _tiff(lambda t: (t / 255).astype(np.float32))),
     Form("floats from -1 to 1.55, with NaN", _tiff(lambda t: _holed(t / 100 - 1))),
-    Form("the same, `--window -1:1.55`", _tiff(lambda t: _holed(t / 100 - 1)), window=(-1, 1.55)),
-    Form("12 bits, `--window image`", _tiff(lambda t: _sensor(t, 16)), window="image"),
-    Form("13 bands, `--channels all`", _thirteen_bands, channels="all"),
 )
 
 
@@ -100,15 +95,13 @@ def main() -> None:
     warnings.simplefilter("ignore")  # Tiles of empty glass are rightly called blank.
     data = load_dataset("domains/colorectal_histology")
 
-    def new_model(channels: Channels = None, window: Window = None) -> Classifier:
-        return Classifier(
-            backbone="dinov2-small", image_size=size, fast=True, channels=channels, window=window
-        )
+    def new_model(channels: Channels = None) -> Classifier:
+        return Classifier(backbone="dinov2-small", image_size=size, fast=True, channels=channels)
 
     table = benchmark.table("saved as", "accuracy", "points from PNG")
     accuracies = []
     for form in _FORMS:
-        model = new_model(form.channels, form.window)
+        model = new_model(form.channels)
         with tempfile.TemporaryDirectory() as folder:
             model.learn(_saved(data.train, form, Path(folder, "tiles")))
             result = model.evaluate(_saved(data.test, form, Path(folder, "test")))
@@ -116,7 +109,8 @@ def main() -> None:
         table.add(form.name, f"{accuracies[-1]:.1f}%", f"{accuracies[-1] - accuracies[0]:+.1f}")
 
     table = benchmark.table("held out by", "held-out accuracy")
-    paths = [source.path for source in data.train.sources]
-    for name, pattern in (("tile", None), ("slide", _SLIDE)):
-        summary = new_model().learn(paths, data.train.labels, group_by=pattern)
-        table.add(name, f"{summary.held_out_accuracy:.1%}")
+    with tempfile.TemporaryDirectory() as folder:
+        tiles = _saved(data.train, _FORMS[0], Path(folder, "tiles"))
+        for name, pattern in (("tile", None), ("slide", _SLIDE)):
+            summary = new_model().learn(tiles, group_by=pattern)
+            table.add(name, f"{summary.held_out_accuracy:.1%}")
