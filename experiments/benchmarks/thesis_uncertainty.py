@@ -20,6 +20,8 @@ def main() -> None:
     parser.add_argument("--shared-layers", type=int, default=12)
     parser.add_argument("--penalties", type=float, nargs="+", default=[0.1, 0.001])
     parser.add_argument("--test-per-class", type=int, default=4)
+    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--views", type=int, default=0)
     arguments = benchmark.start()
     own, *others = domains(arguments.own, *arguments.others)
     tests = {task.name: pick(task.test, arguments.test_per_class) for task in (own, *others)}
@@ -28,12 +30,16 @@ def main() -> None:
         *("AUROC, total", "aleatoric", "epistemic", "top-class"),
     )
     for penalty in arguments.penalties:
-        options = {"bayesian_penalty": penalty, "views": 0, "epochs": 4, "threshold_images": 1}
+        options = {
+            "bayesian_penalty": penalty,
+            "views": arguments.views,
+            "epochs": arguments.epochs,
+        }
         model = Classifier(
             "autbay",  # whose Bayesian network also answers, so that it gives the confidence
             arguments.backbone,
             image_size=arguments.image_size,
-            options=options | {"gate_steps": 0},
+            options=options | {"gate_steps": 0, "threshold_images": 1},
         )
         model.learn(own.train, task=own.name, shared_layers=arguments.shared_layers)
         answers = {name: model.predict(test.sources, task=own.name) for name, test in tests.items()}
