@@ -33,14 +33,16 @@ def suspects(
     classes, targets = np.unique(targets, return_inverse=True)
     if len(classes) < 2:
         return []
-    folds = _folds(targets, np.arange(len(targets)) if held_apart is None else held_apart)
+    units = np.arange(len(targets)) if held_apart is None else held_apart
+    folds = _folds(targets, units)
     points = principal_points(embedded.astype("float32", copy=False), _DIMENSIONS)[0]
     logits, judged = _out_of_fold(points, targets, folds)
     rows = np.flatnonzero(judged)
     if not len(rows):
         return []
     logits, given = logits[rows], targets[rows]
-    logits = special.log_softmax(logits * _sharpness(logits, given), axis=1)
+    once = np.unique(units[rows], return_index=True)[1]
+    logits = special.log_softmax(logits * _sharpness(logits[once], given[once]), axis=1)
     own, best = logits[np.arange(len(rows)), given], logits.max(axis=1)
     doubted = np.flatnonzero((own < best) & (own < np.log(_MOST_SHARE)))
     return [
