@@ -93,7 +93,7 @@ def _within(prints: np.ndarray) -> np.ndarray:
         order = np.argsort(keys, kind="stable")
         ranked = prints[order]
         at = [np.flatnonzero(_near(ranked[:-gap], ranked[gap:])) for gap in range(1, _WINDOW + 1)]
-        found = np.vstack([order[rows[:, None] + [0, gap]] for gap, rows in enumerate(at, 1)])
+        found = np.vstack([order[np.add.outer(rows, [0, gap])] for gap, rows in enumerate(at, 1)])
         apart = first[found[:, 0]] != first[found[:, 1]]
         if len(found := found[apart | (partners[found].min(axis=1) < _PARTNERS)]):
             pairs = _distinct(np.vstack([pairs, np.sort(found, axis=1)]))
@@ -126,7 +126,8 @@ def _sort_keys(prints: np.ndarray) -> Iterator[np.ndarray]:
 
 def _near(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Row by row."""
-    bits = sum(np.bitwise_count((a ^ b).view("uint32")).T[1:], start=np.uint8(0))
+    words = np.bitwise_count((a ^ b).view("uint32")).T[1:]
+    bits = sum(words, start=np.zeros(len(a), "uint8"))
     near = bits <= _MOST_BITS_WHEN_FAINT
     ours, theirs = a[near, :_HEADER].astype(int), b[near, :_HEADER].astype(int)
     strength = np.maximum(ours[:, -1], theirs[:, -1])
