@@ -1,6 +1,7 @@
 """Writes results. Users' text stays text: no markup, terminal codes or spreadsheet formulas."""
 
 import csv
+import itertools
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -66,12 +67,15 @@ def print_rows(rows: Iterable[Mapping[str, object]], style: str) -> None:
 
 def _with_base(rows: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, object]]:
     """A table of guesses is passed round to be labelled, so its relative paths get their folder."""
-    base = None
-    for row in rows:
-        if base is None:
-            relative = isinstance(path := row.get("path"), str) and not path.startswith("/")
-            base = {BASE_COLUMN: str(Path.cwd())} if relative and "guess" in row else {}
-        yield {**row, **base}
+    rest = iter(rows)
+    first = list(itertools.islice(rest, 1))
+    if not first or "guess" not in first[0]:
+        return itertools.chain(first, rest)
+    held = [*first, *rest]
+    paths = (row.get("path") for row in held)
+    relative = any(isinstance(path, str) and not path.startswith("/") for path in paths)
+    base = {BASE_COLUMN: str(Path.cwd())} if relative else {}
+    return ({**row, **base} for row in held)
 
 
 def _cell(value: object) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 
 from bayesgate.data.foreign import TensorFlowDataset
 from bayesgate.data.pixels import check_size, check_values
+from bayesgate.data.raster import MAX_JOINED_BANDS
 from bayesgate.data.reading import Reading
-from bayesgate.errors import DataError
+from bayesgate.errors import DataError, warn
 from bayesgate.types import Tensor
 
 _CHANNELS = (1, 3, 4)
@@ -53,6 +54,11 @@ def _with_four_axes(array: np.ndarray, count: int | None) -> np.ndarray:
     if array.ndim == 3 and shape[2] in _CHANNELS and count != shape[0]:
         return array[None]
     if array.ndim == 3 and shape[2] != 2:
+        if count != shape[0] and 4 < shape[2] <= min(MAX_JOINED_BANDS, min(shape[:2]) // 2):
+            warn(
+                f"took an array of shape {shape} for {shape[0]} grey images; if it is one image "
+                f"of {shape[2]} bands, it needs a model made with channels="
+            )
         return array[..., None]
     if array.ndim == 4 and shape[3] in _CHANNELS:
         return array

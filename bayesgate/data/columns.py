@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bayesgate.data.keywords import Listing
-from bayesgate.errors import DataError
+from bayesgate.errors import DataError, warn
 
 # The first name that a table has is used.
 _NAMES = {
@@ -124,6 +124,27 @@ class Columns:
                     f"{title!r} holds {value!r:.40}; {self._found}. Say which to use with {_FLAGS}"
                 )
         return [title for title, value in values if _YES.fullmatch(value)]
+
+    def could_be_one_hot(self, cells: Sequence[object]) -> bool:
+        """Whether the label's column may be just one class among the others, in this row."""
+        if self.label not in self._notes or len(self._notes) < 2:
+            return False
+        values = [str(cells[position]) for position in self._notes]
+        others = [value for value in values if not _NO.fullmatch(value)]
+        return len(others) == 1 and bool(_YES.fullmatch(others[0]))
+
+    def warn_of_one_hot(self, origin: str) -> None:
+        titles = [self.header[position] for position in self._notes]
+        warn(
+            f"{origin}: took {self.header[self.label or 0]!r} for the label, but the columns look "
+            f"one-hot; if each is a class, add --label-column {','.join(titles)}"
+        )
+
+    @cached_property
+    def _notes(self) -> list[int]:
+        """Every column but the path, the group and row numbers."""
+        named = (n for n, title in enumerate(self.header) if not _INDEX.fullmatch(plain(title)))
+        return [n for n in named if n not in (self.path, self.group)]
 
     @property
     def _found(self) -> str:

@@ -61,8 +61,12 @@ class LazySource(ImageSource):
 def frame_examples(frame: "pd.DataFrame", listing: Listing, labelled: bool) -> Iterator[Example]:
     columns = Columns.of(frame.columns, listing, in_memory=True)
     columns.check("the DataFrame", listing, labelled)
+    one_hot = labelled and not listing.label_column and len(frame) > 0
     for cells in zip(*(frame.iloc[:, n].tolist() for n in range(frame.shape[1])), strict=True):
+        one_hot = one_hot and columns.could_be_one_hot(cells)
         yield _example(cells, columns, "the DataFrame", labelled)
+    if one_hot:
+        columns.warn_of_one_hot("the DataFrame")
 
 
 def row_example(row: Mapping[str, object], listing: Listing, labelled: bool) -> Example:

@@ -12,7 +12,6 @@ from bayesgate.data.photos import read_header, read_photo
 from bayesgate.data.picture import Picture
 from bayesgate.data.pixels import check_size
 from bayesgate.data.reading import Reading
-from bayesgate.errors import ImageError
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _DICOM_PREAMBLE = 128
@@ -55,19 +54,17 @@ def check_header(file: IO[bytes]) -> None:
 
 
 def has_image_header(file: IO[bytes]) -> bool:
-    try:
-        with as_image_error():
-            match _format(file):
-                case "dicom":
-                    from bayesgate.data.dicom import holds_picture
+    """Raises ImageError for a header that cannot be read."""
+    with as_image_error():
+        match _format(file):
+            case "dicom":
+                from bayesgate.data.dicom import holds_picture
 
-                    return holds_picture(file)
-                case "npy":
-                    return npy.holds_picture(file)
-                case "other":
-                    read_header(file)
-    except ImageError:
-        return False
+                return holds_picture(file)
+            case "npy":
+                return npy.holds_picture(file)
+            case "other":
+                read_header(file)
     return True
 
 

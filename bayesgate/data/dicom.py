@@ -12,7 +12,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi
 
 from bayesgate.data.dicom_codecs import decoder_for
 from bayesgate.data.failures import as_image_error
-from bayesgate.data.intensity import through
+from bayesgate.data.intensity import speck_free_range, through
 from bayesgate.data.picture import Picture
 from bayesgate.data.pixels import check_size
 from bayesgate.data.raster import Raster, picture_of, taker
@@ -100,8 +100,10 @@ def _grey(stored: np.ndarray, scan: Dataset, windowed: bool) -> np.ndarray:
     if values.dtype == np.uint8 and scan.BitsStored == 8:
         return values
     padding = scan.get("PixelPaddingValue")
-    shown = values[stored != padding] if isinstance(padding, int) else values
-    limits = (float(np.nanmin(shown)), float(np.nanmax(shown))) if shown.size else (0, 1)
+    shown = np.where(stored == padding, np.nan, values) if isinstance(padding, int) else values
+    if np.isnan(shown).all():
+        return through(values, (0, 1))
+    limits = speck_free_range(shown) or (float(np.nanmin(shown)), float(np.nanmax(shown)))
     return through(values, limits)
 
 

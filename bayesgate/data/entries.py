@@ -128,8 +128,10 @@ def _root(path: str, encoding: str | None) -> ZipEntry:
 @functools.lru_cache(_ARCHIVES_KEPT)
 def _opened(path: str, encoding: str | None, version: Hashable) -> tuple[zipfile.ZipFile, _Tree]:
     """`version` is only part of the key: a table may name a million members of one archive."""
+    if encoding and "a".encode(encoding) != b"a":
+        encoding = None  # It is a table's: no archive has names in UTF-16.
     try:
-        archive = zipfile.ZipFile(path, metadata_encoding=encoding or "utf-8")
+        archive = _with_names(path, encoding)
     except UnicodeDecodeError as error:
         raise DataError(
             f"the names in {path} are not {encoding or 'UTF-8'} text; name their encoding with "
@@ -140,6 +142,16 @@ def _opened(path: str, encoding: str | None, version: Hashable) -> tuple[zipfile
         raise DataError(f"cannot read the archive {path}: {error}") from error
     _check_sizes(path, archive.infolist())
     return archive, _tree(path, archive.infolist())
+
+
+def _with_names(path: str, encoding: str | None) -> zipfile.ZipFile:
+    """`encoding` may be meant for a table alone, so it serves only names that are not UTF-8."""
+    try:
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        if encoding is None:
+            raise
+        return zipfile.ZipFile(path, metadata_encoding=encoding)
 
 
 def _check_sizes(path: str, members: list[zipfile.ZipInfo]) -> None:

@@ -3,17 +3,20 @@
 import fnmatch
 import os
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from bayesgate.data.decoding import has_image_header
 from bayesgate.data.entries import DiskEntry, Entry, ZipEntry
 from bayesgate.data.image_source import IMAGE_SUFFIXES, ImageSource
+from bayesgate.data.npy import is_plainly_picture
 from bayesgate.data.photos import FORMAT_NAMES
 from bayesgate.errors import DataError, ImageError, warn
 
 # These pass for TIFF, but their first frame is a small preview.
 _CAMERA_RAW_SUFFIXES = (".arw", ".cr2", ".dng", ".nef", ".orf", ".pef", ".rw2", ".srw")
 _NOTE_SUFFIXES = (".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".yml", ".xmp", ".aae")
+_MAYBE_IMAGE_SUFFIXES = (".dcm", ".dicom", ".npy")  # The header tells, if it can be read.
 _OVERVIEW_SUFFIX = ".ovr"  # GDAL's pyramid levels of the file beside it
 _TRAINING_SPLITS = {"train", "training"}
 _OTHER_SPLITS = {"test", "testing", "val", "valid", "validation"}
@@ -147,7 +150,7 @@ class Walk:
     def folders_and_images(self, folder: Entry) -> tuple[list[Entry], list[str]]:
         entries = list(self._children(folder))
         folders = [e for e in entries if e.is_folder and e.identity() not in self.above]
-        return folders, [e.name for e in entries if not e.is_folder and is_image(e)]
+        return folders, [e.name for e in entries if not e.is_folder and self._is_image(e)]
 
     def files(self, folder: Entry) -> Iterator[Entry]:
         for entry in self._children(folder):
@@ -159,7 +162,7 @@ class Walk:
 
     def images(self, folder: Entry) -> Iterator[ImageSource]:
         for entry in self.files(folder):
-            if is_image(entry):
+            if self._is_image(entry):
                 yield entry.source()
             elif not entry.name.lower().endswith((*_NOTE_SUFFIXES, _OVERVIEW_SUFFIX)):
                 self.other_count += 1
@@ -171,6 +174,14 @@ class Walk:
                 f"left out {self.other_count} file(s) in {self.root.path} that are not "
                 f"{FORMAT_NAMES} images: {some(self.other_files, self.other_count)}"
             )
+
+    def _is_image(self, entry: Entry) -> bool:
+        return is_image(entry) and not (_is_odd_array(entry) and self._has_other_formats)
+
+    @cached_property
+    def _has_other_formats(self) -> bool:
+        files = Walk(self.root, self.exclude).files(self.root)
+        return any(not _is_npy(entry) and is_image(entry) for entry in files)
 
     def _children(self, folder: Entry) -> Iterator[Entry]:
         for entry in folder.children():
@@ -190,5 +201,19 @@ def is_image(entry: Entry) -> bool:
     try:
         with entry.source().file() as file:
             return has_image_header(file)
+    except ImageError:
+        return name.endswith(_MAYBE_IMAGE_SUFFIXES)
+
+
+def _is_npy(entry: Entry) -> bool:
+    return entry.name.lower().endswith(".npy")
+
+
+def _is_odd_array(entry: Entry) -> bool:
+    if not _is_npy(entry):
+        return False
+    try:
+        with entry.source().file() as file:
+            return not is_plainly_picture(file)
     except ImageError:
         return False

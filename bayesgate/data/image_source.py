@@ -7,6 +7,7 @@ import os
 import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO
 
 import numpy as np
@@ -17,7 +18,7 @@ from bayesgate.data.failures import as_image_error, raise_if_shortage
 from bayesgate.data.photos import orientation_of, read_values, turned, values_of
 from bayesgate.data.picture import Picture
 from bayesgate.data.pixels import check_size
-from bayesgate.data.raster import Raster, picture_of, taker
+from bayesgate.data.raster import Raster, picture_of, remarks_on_fourth_band, taker
 from bayesgate.data.reading import DEFAULT, Reading
 from bayesgate.errors import ImageError
 
@@ -133,13 +134,13 @@ class BytesSource(EncodedSource):
 
 
 class ArraySource(ImageSource):
-    """Values (height, width[, bands])."""
+    """Values (height, width[, bands]). In a photo, a fourth band is known to be transparency."""
 
-    __slots__ = ("_inverted", "_values")
+    __slots__ = ("_inverted", "_is_photo", "_values")
 
-    def __init__(self, values: np.ndarray, inverted: bool = False) -> None:
+    def __init__(self, values: np.ndarray, inverted: bool = False, is_photo: bool = False) -> None:
         super().__init__()
-        self._values, self._inverted = values, inverted
+        self._values, self._inverted, self._is_photo = values, inverted, is_photo
 
     def digest(self) -> str:
         digest = hashlib.sha256(f"{self._values.shape}{self._values.dtype.str}".encode())
@@ -148,6 +149,9 @@ class ArraySource(ImageSource):
 
     def read(self, reading: Reading) -> Picture:
         values = np.atleast_3d(self._values)
+        if values.shape[2] == 4 and reading.channels is None and not self._is_photo:
+            picture = read_values(values, reading, self._inverted)
+            return replace(picture, remarks=remarks_on_fourth_band(values[..., 3]))
         if values.shape[2] in (1, 3, 4):
             return read_values(values, reading, self._inverted)
         return picture_of(Raster(values.shape[2], taker(values)), reading)
@@ -182,4 +186,4 @@ def source_of_pil(image: Image.Image) -> ImageSource:
                 )
     except ImageError as error:
         return UnreadableSource(str(error))
-    return ArraySource(values, inverted)
+    return ArraySource(values, inverted, is_photo=True)

@@ -56,6 +56,13 @@ def through(values: np.ndarray, limits: Limits) -> np.ndarray:
     return np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255, out=scaled)).astype(np.uint8)
 
 
+def speck_free_range(band: np.ndarray) -> Limits | None:
+    """Of (height, width) values, with NaN for no data. None if there is nothing but specks."""
+    down, across = (side // _SAMPLE_SIDE or 1 for side in band.shape)
+    limits = _range(*_block_extremes(band[::down, ::across]))
+    return limits if limits and limits[0] < limits[1] else None
+
+
 def _narrowed(values: np.ndarray, usual: np.ndarray) -> np.ndarray | None:
     """The 8-bit picture that was widened to `values`, if the `usual` ones among them show that."""
     if values.dtype == np.uint8:

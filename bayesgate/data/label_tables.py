@@ -1,7 +1,6 @@
 """What must hold of a label table as a whole."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from bayesgate.data.folders import some
@@ -78,14 +77,12 @@ def _without_repeats(
 
 
 def _check_joined_labels(table: str, rows: Sequence[Row]) -> None:
-    """`cat;dog` is two labels where its parts are classes too. `Smith, John` is one."""
+    """`cat;dog` is two labels where a part is a class too. `Smith, John` is one."""
     first = {row.label: row for row in reversed(rows)}
-    parts_of = {label: _parts(label, "[;|]") for label in first}
-    uses = Counter(part for parts in parts_of.values() for part in parts)
     doubtful = []
     for label, row in sorted(first.items(), key=lambda item: item[1].number):
-        parts, commas, words = parts_of[label], _parts(label, ","), _parts(label, r"[\s+/&]")
-        if any(part in first for part in parts) or all(uses[part] > 1 for part in parts):
+        parts, commas, words = (_parts(label, marks) for marks in ("[;|]", ",", r"[\s+/&]"))
+        if any(part in first for part in parts):
             one_label(parts, f"{table}, row {row.number}", row.written)
         if all(part in first for part in commas):
             one_label(commas, f"{table}, row {row.number}", row.written)

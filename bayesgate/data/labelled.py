@@ -21,7 +21,7 @@ from bayesgate.data.datasets import (
 )
 from bayesgate.data.entries import Entry, entry_at
 from bayesgate.data.folders import class_root, images_by_class, some
-from bayesgate.data.foreign import is_data_frame, is_indexed_dataset, is_tf_dataset
+from bayesgate.data.foreign import is_array_like, is_data_frame, is_indexed_dataset, is_tf_dataset
 from bayesgate.data.groups import groups_of
 from bayesgate.data.image_source import ImageSource
 from bayesgate.data.keywords import DataKeywords, Listing, user_path
@@ -30,13 +30,20 @@ from bayesgate.data.labels import clean_labels, is_missing
 from bayesgate.data.reading import Reading
 from bayesgate.data.sheets import is_table
 from bayesgate.data.sources import is_left_out, sources_of, with_sources
-from bayesgate.errors import DataError
+from bayesgate.errors import DataError, OptionError, warn
 from bayesgate.types import Label, LabelledInput, Labels
 
 _NO_LABELS = (
     "the images have no labels; pass labels too, or a folder of class folders, "
     "a table with path and label columns, or (image, label) pairs"
 )
+_NO_GROUPS = "group_column= needs a table or rows that have that column; for paths, use group_by="
+_TABLE_FLAGS = {
+    "image_folder": "--images",
+    "path_column": "--path-column",
+    "label_column": "--label-column",
+    "group_column": "--group-column",
+}
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ def read_labelled(
     if is_tf_dataset(data) and is_endless(data):
         raise DataError("the dataset repeats without end; pass it without repeat()")
     if labels is not None:
-        found = _from_pairs([(data, clean_labels(labels))], listing)
+        found = _beside_labels(data, clean_labels(labels), listing)
     elif isinstance(data, LabelledImages):
         found = replace(data, labels=clean_labels(data.labels))
     elif isinstance(data, str | os.PathLike):
@@ -98,11 +105,46 @@ def read_labelled(
     return found
 
 
+def _warn_of_unused(data: str, listing: Listing, *fields: str) -> None:
+    if flags := [_TABLE_FLAGS[field] for field in fields if getattr(listing, field)]:
+        advice = "; take its groups from the paths with --group-by" * ("--group-column" in flags)
+        warn(f"ignored {' and '.join(flags)} for {data}{advice}")
+
+
+def _beside_labels(data: object, labels: list[Label], listing: Listing) -> LabelledImages:
+    _warn_of_unused("images whose labels are given apart", listing, "label_column")
+    examples = _rows_in(data, listing) if listing.group_column or listing.image_folder else None
+    if examples is None:
+        if isinstance(data, np.ndarray) and data.dtype != object:
+            _warn_of_unused("an array", listing, "image_folder", "path_column")
+        return _from_pairs([(data, labels)], listing)
+    if len(examples) != len(labels):
+        raise DataError(f"got {len(examples)} image(s) but {len(labels)} labels")
+    named = (row._replace(label=label) for row, label in zip(examples, labels, strict=True))
+    return _from_examples(named, listing, skip_unlabelled=False)
+
+
+def _rows_in(data: object, listing: Listing) -> list[Example] | None:
+    """Of a DataFrame, or of a list of dictionaries, paths or ids."""
+    if is_data_frame(data):
+        return list(frame_examples(data, listing, labelled=False))
+    items = np.asarray(data).tolist() if is_array_like(data) and np.ndim(data) == 1 else data
+    if not isinstance(items, list | tuple):
+        return None
+    if all(isinstance(item, Mapping) for item in items):
+        return [row_example(item, listing, labelled=False) for item in items]
+    if all(isinstance(item, str | os.PathLike | int) for item in items):
+        return [Example(item, None, None) for item in items]
+    return None
+
+
 def _from_path(path: str, listing: Listing, skip_unlabelled: bool) -> LabelledImages:
     entry = entry_at(path, listing.encoding)
     if entry is None:
         raise DataError(f"no such file or folder: {path!r}")
     if entry.is_folder:
+        # No error: a command may be given tables too, which the flags are meant for.
+        _warn_of_unused(f"the folder {path}", listing, *_TABLE_FLAGS)
         return _from_folder(entry, listing)
     if not is_table(path):
         raise DataError(
@@ -138,6 +180,7 @@ def _task_name(path: str) -> str | None:
 
 def _from_memory(data: object, listing: Listing, skip_unlabelled: bool) -> LabelledImages:
     if is_tf_dataset(data):
+        _warn_of_unused("a tf.data.Dataset", listing, "image_folder", "path_column", "label_column")
         return _from_pairs(dataset_elements(data), listing)
     listing = with_label_column(data, listing)
     if is_data_frame(data):
@@ -153,6 +196,7 @@ def _from_memory(data: object, listing: Listing, skip_unlabelled: bool) -> Label
         first = list(itertools.islice(items, 1))
         items = itertools.chain(first, items)
         if not first or not isinstance(first[0], Mapping):
+            _warn_of_unused("pairs", listing, "image_folder", "path_column", "label_column")
             return _from_pairs(items, listing)
         examples = (row_example(_as_row(item), listing, labelled=True) for item in items)
     name = class_namer(data, listing)
@@ -178,6 +222,8 @@ def _from_examples(
             kept.append((source, example.label, example.group))
     sources = [source for source, _, _ in kept]
     given = [None if group is None else str(group) for _, _, group in kept]
+    if listing.group_column and set(given) == {None}:
+        raise OptionError(_NO_GROUPS)
     groups = groups_of(sources, None if set(given) <= {None} else given, listing.group_by)
     labels = clean_labels([label for _, label, _ in kept])
     return LabelledImages(sources, labels, groups, unlabelled=unlabelled)
@@ -185,6 +231,8 @@ def _from_examples(
 
 def _from_pairs(pairs: Iterable[object], listing: Listing) -> LabelledImages:
     """From (image, label) or (batch of images, batch of labels) pairs."""
+    if listing.group_column:
+        raise OptionError(_NO_GROUPS)
     sources: list[ImageSource] = []
     labels: list[Label] = []
     everything = replace(listing, exclude=())  # Or images and labels would fall out of step.

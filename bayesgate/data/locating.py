@@ -37,11 +37,15 @@ class Locator:
             self._base = Path(listing.image_folder)
             return
         # A table that was saved elsewhere keeps the paths of the folder where it was made.
-        bases = [home, Path(), *home.resolve().parents]
-        self._base, found = home, 0
-        for base in bases:
-            if found < len(first) and (n := sum(bool(self._at(base, c)) for c in first)) > found:
-                self._base, found = base, n
+        relative = list(filter(_is_relative, first))
+        self._base = home
+        if not any(self._at(home, cell) for cell in relative):
+            most = 0
+            for base in (Path(), *home.resolve().parents):
+                if most < len(relative):
+                    count = sum(bool(self._at(base, cell)) for cell in relative)
+                    self._base, most = (base, count) if count > most else (self._base, most)
+        found = any(self._at(self._base, cell) for cell in first)
         only_names = all("/" not in cell or _ADDRESS.match(cell) for cell in first)
         self._root = self._entry(str(home)) if only_names and not found else None
         self._said = False
@@ -52,8 +56,10 @@ class Locator:
         if base and not given and (entry := self._at(Path(base), written)):
             return entry
         if entry := self._at(self._base, written):
-            return entry
-        entry = self._search(written) if self._root else None
+            if self._base in (self._home, Path()) or not _is_relative(written):
+                return entry
+        elif self._root:
+            entry = self._search(written)
         if entry and not given and not self._said:
             self._said = True
             warn(f"took {written!r} for {entry.path}, and so on; name another folder with --images")
@@ -141,6 +147,10 @@ def _loose(name: str) -> str:
 def _agree(written: list[str], found: list[str]) -> bool:
     written = [name for name in written if name not in ("", ".", "..")]
     return all(ours == theirs for ours, theirs in zip(written[::-1], found[::-1], strict=False))
+
+
+def _is_relative(written: str) -> bool:
+    return not _from_address(written.replace("\\", "/")).startswith("/")
 
 
 def _from_address(written: str) -> str:

@@ -13,11 +13,25 @@ from bayesgate.data.raster import Raster, picture_of, taker
 from bayesgate.data.reading import Reading
 from bayesgate.errors import ImageError
 
+_LEAST_SIDE = 8
+_MOST_ASPECT = 3
+
 
 def holds_picture(file: IO[bytes]) -> bool:
     """A vector is a note about an image rather than one. Objects count, so as to be reported."""
     shape, dtype = _header(file)
     return dtype.hasobject or sum(side > 1 for side in shape) > 1
+
+
+def is_plainly_picture(file: IO[bytes]) -> bool:
+    """Unlike the key points and features that are kept beside photos."""
+    shape, dtype = _header(file)
+    shape = _without_batch(shape)
+    if len(shape) == 3 and min(shape[0], shape[2]) in (1, 2, 3, 4):
+        shape = shape[:2] if shape[2] <= shape[0] else shape[1:]
+    if dtype.hasobject or len(shape) != 2:
+        return False
+    return min(shape) >= _LEAST_SIDE and max(shape) <= _MOST_ASPECT * min(shape)
 
 
 def check_npy_header(file: IO[bytes]) -> None:

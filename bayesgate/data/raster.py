@@ -68,14 +68,22 @@ def on_page(image: Image.Image) -> tuple[Image.Image, bool]:
     return rgb_on_white(layer), True
 
 
-def remarks_on_bands(count: int, shown: int, alpha: bool) -> tuple[str, ...]:
+def remarks_on_fourth_band(band: np.ndarray) -> tuple[str, ...]:
+    """For an array, which cannot say whether that is transparency."""
+    opacity = _opacity(band)
+    if opacity is not None and opacity.min() == 255:
+        return ()
+    return remarks_on_bands(4, 3, opacity is not None, tagged=False)
+
+
+def remarks_on_bands(count: int, shown: int, alpha: bool, tagged: bool = True) -> tuple[str, ...]:
     """What became of the bands after the first `shown`. `alpha` is that one was transparency."""
     remarks = []
     first = ",".join(map(str, range(1, shown + 1)))
     if alpha:
         remarks.append(
-            f"band {shown + 1} is tagged as alpha, and was taken for transparency; if it is "
-            f"infrared or other data, use it with --channels all, or drop it with "
+            f"band {shown + 1} {'is tagged as alpha, and ' * tagged}was taken for transparency; "
+            "if it is infrared or other data, use it with --channels all, or drop it with "
             f"--channels {first}"
         )
     if dropped := range(shown + alpha + 1, count + 1):

@@ -82,6 +82,7 @@ def _rows(sheet: Sheet, table: str, listing: Listing, labelled: bool) -> Iterato
     columns.check(table, listing, labelled)
     titles, base = set(map(_filled, sheet.titles)), columns.position(BASE_COLUMN)
     header_words = _header_words(columns)
+    one_hot, any_row = labelled and not listing.label_column, False
     for number, cells in sheet.records:
         if titles and _filled(cells) in titles:
             continue
@@ -110,7 +111,10 @@ def _rows(sheet: Sheet, table: str, listing: Listing, labelled: bool) -> Iterato
                 raise DataError(f"{place}: the label {label!r:.60} is an annotation, and no class")
             if _SPREADSHEET_ERROR.fullmatch(label):
                 raise DataError(f"{place}: the label is the spreadsheet's error {label}")
+        one_hot, any_row = one_hot and columns.could_be_one_hot(cells), True
         yield Row(number, written, label, None if columns.group is None else group, folder, columns)
+    if one_hot and any_row:
+        columns.warn_of_one_hot(table)
 
 
 def _header_words(columns: Columns) -> set[str]:

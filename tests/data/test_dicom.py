@@ -65,8 +65,15 @@ def test_sigmoid_table_and_no_window(grey, stored, shown):
     table.add_new("LUTData", "US", list(range(255, -1, -1)))
     by_table = shown(saved(scan_of(grey.astype(np.uint16), VOILUTSequence=[table])))
     assert_array_equal(by_table[..., 0], 255 - grey)
-    plain = shown(saved(scan_of(grey.astype(np.int16) * 5 - 900)))[..., 0]
-    assert np.abs(plain - (grey - grey.min()) / np.ptp(grey) * 255).max() <= 0.51
+
+
+def test_without_a_window_specks_and_padding_do_not_count(grey, shown):
+    grey = grey.copy()
+    grey[:8, :8], grey[-8:, :8] = 0, 255
+    values = grey.astype(np.int16) - 900
+    values[20, 20], values[:, -6:] = 2047, -2000
+    grey[20, 20], grey[:, -6:] = 255, 0
+    assert_array_equal(shown(saved(scan_of(values, PixelPaddingValue=-2000)))[..., 0], grey)
 
 
 def test_an_enhanced_image_has_its_window_in_functional_groups(grey, stored, shown):

@@ -2,12 +2,13 @@ import os
 import unicodedata
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from bayesgate.data import labels
 from bayesgate.data.labelled import read_labelled
 from bayesgate.data.sources import iter_images
-from bayesgate.errors import BayesGateWarning, DataError
+from bayesgate.errors import BayesGateWarning, DataError, ImageError
 
 pytestmark = pytest.mark.filterwarnings("error::bayesgate.errors.BayesGateWarning")
 
@@ -116,3 +117,24 @@ def test_the_class_limit_holds_for_folders(write_images, monkeypatch):
     monkeypatch.setattr(labels, "MAX_CLASSES", 2)
     with pytest.raises(DataError, match="3 classes is over the limit"):
         read_labelled(write_images("a/x.jpg", "b/x.jpg", "c/x.jpg"))
+
+
+def test_stray_arrays_among_photos_are_left_out(write_images, photo):
+    root = write_images("b/z.png")
+    (root / "a").mkdir()
+    strays = {"points": np.ones((17, 2)), "features": np.ones((9, 384)), "notes": {"a": 1}}
+    for name, values in (strays | {"scan": photo}).items():
+        np.save(root / "a" / name, values)
+    with pytest.warns(BayesGateWarning, match="left out 3 file"):
+        assert listed(root) == [("a/scan.npy", "a"), ("b/z.png", "b")]
+    assert len(list(iter_images(root / "a"))) == 4
+
+
+def test_an_empty_dicom_file_and_a_cut_array_are_damaged_images(write_images):
+    root = write_images("a.png")
+    (root / "x.dcm").write_bytes(b"")
+    (root / "y.npy").write_bytes(b"\x93NUMPY\x01")
+    _, dicom, array = iter_images(root)
+    for source in (dicom, array):
+        with pytest.raises(ImageError):
+            source.open()

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from bayesgate.data.sources import iter_images
-from bayesgate.errors import DataError, ImageError
+from bayesgate.errors import BayesGateWarning, DataError, ImageError
 
 
 def opened(inputs):
@@ -144,3 +144,16 @@ def test_a_damaged_pil_image_keeps_its_place(write_images, photo):
     with pytest.raises(ImageError, match="truncated"):
         bad.open()
     assert good.open().size == (54, 36)
+
+
+def test_an_arrays_fourth_band_is_remarked_on(photo, read):
+    four = np.dstack([photo, photo[..., 0]])
+    assert "band 4 was taken for transparency" in read(four).remarks[0]
+    assert read(Image.fromarray(four)).remarks == read(four, channels="all").remarks == ()
+    four[..., 3] = 255
+    assert read(four).remarks == ()
+
+
+def test_bands_that_pass_for_a_batch_are_warned_of():
+    with pytest.warns(BayesGateWarning, match="13 bands.*channels="):
+        assert len(list(iter_images(np.zeros((32, 32, 13), np.uint16)))) == 32

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 from pathlib import Path
 
 import openpyxl
@@ -175,3 +176,53 @@ def test_rows_without_a_label_are_counted_when_skipped(read, tmp_path):
     data = read_labelled(tmp_path / "t.csv", skip_unlabelled=True)
     assert (data.labels, data.unlabelled) == (LABELS[1:], 1)
     assert len(list(iter_images(tmp_path / "t.csv", exclude="*.jpg"))) == 1
+
+
+def test_a_missing_file_does_not_move_the_start_of_the_paths(read, write_images):
+    with pytest.warns(BayesGateWarning, match=r"took 'img/a/0001.jpg' for .*--images"):
+        assert read(PLAIN, "test/t.csv") == (FILES, LABELS)
+    write_images(*(f"test/{file}" for file in FILES[:2]))
+    with pytest.raises(DataError, match=r"1 missing file.*row 4"):
+        read(PLAIN, "test/t.csv")
+
+
+def test_guesses_name_their_folder_if_any_path_is_relative(read, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path / "img")
+    paths = [str(tmp_path / FILES[0]), FILES[1].removeprefix("img/")]
+    print_rows(({"path": path, "label": "x", "guess": "y"} for path in paths), "csv")
+    monkeypatch.chdir("/")
+    assert read(capsys.readouterr().out, "other/t.csv") == (FILES[:2], ["x", "x"])
+
+
+def test_a_one_hot_class_that_is_called_label(read, tmp_path):
+    text = "image,barcode,label,logo\n{},1,0,0\n{},0,1,0\n{},0,0,1\n".format(*FILES)
+    with pytest.warns(BayesGateWarning, match="--label-column barcode,label,logo"):
+        read(text)
+    with pytest.warns(BayesGateWarning, match="--label-column barcode,label,logo"):
+        read_labelled(pd.read_csv(tmp_path / "t.csv"))
+    assert read(text, label_column="barcode,label,logo")[1] == ["barcode", "label", "logo"]
+
+
+def test_a_tables_encoding_is_not_that_of_an_archives_names(read, tmp_path):
+    archive = shutil.make_archive(tmp_path / "set", "zip", tmp_path / "img")
+    found = read("id,label\n0001,x\n", stored_as="utf-16", encoding="utf-16", images=archive)
+    assert found == (["set.zip/a/0001.jpg"], ["x"])
+
+
+def test_compound_names_are_classes(read, write_images):
+    names = ["apple|healthy", "apple|rot", "grape|healthy", "grape|rot"]
+    write_images(*(f"{n}.png" for n in range(4)))
+    text = "path,label\n" + "".join(f"{n}.png,{name}\n" for n, name in enumerate(names))
+    with pytest.warns(BayesGateWarning, match="may be several labels"):
+        assert read(text)[1] == names
+
+
+def test_a_tables_keywords_with_other_data(write_images, photo):
+    folder = write_images(*FILES) / "img"
+    frame = pd.DataFrame({"id": ["0001", "0002"], "slide": ["x", "y"]})
+    assert read_labelled(frame, [0, 1], images=folder, group_column="slide").groups == ["x", "y"]
+    assert read_labelled(["0001"], [0], images=folder).sources[0].path.endswith(FILES[0])
+    with pytest.raises(OptionError, match="group_column"):
+        read_labelled([photo, photo], [0, 1], group_column="slide")
+    with pytest.warns(BayesGateWarning, match="ignored --group-column .*--group-by"):
+        read_labelled(folder, group_column="slide")
