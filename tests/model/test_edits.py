@@ -161,6 +161,12 @@ def test_a_class_alone_in_its_task_or_of_one_image_needs_none(
     assert counts(model.learn(images, labels, update=True)) == (10, 0, 20)
 
 
+def test_an_edit_that_leaves_a_class_small_says_what_that_reveals(real_digits, learned):
+    images, labels = real_digits.take([0, 1], 5)
+    with pytest.warns(BayesGateWarning, match="reveal the features.*: 0$"):
+        learned(images, labels).forget(images=images[0])
+
+
 def test_forgetting_says_what_stays(toy_model, tmp_path):
     photos = [Image.fromarray(photo) for photo in load_sample_images().images]
     for name, photo in (("a.png", photos[0]), ("a.jpg", photos[0]), ("b.png", photos[1])):

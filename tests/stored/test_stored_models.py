@@ -28,11 +28,13 @@ def test_it_answers_as_when_it_was_written(folder, real_digits):
     np.testing.assert_allclose(probabilities, expected["probabilities"], atol=tolerance)
 
 
-def test_the_default_method_keeps_its_calibration_and_goes_on_learning(real_digits, small_model):
+def test_the_default_method_keeps_its_calibration_and_goes_on_learning(
+    real_digits, small_model, with_old_rule
+):
     model = bayesgate.load(Path(__file__).parent / "format-1" / "bayesgate")
     assert 0 in model.predict(real_digits.images[0], coverage=0.9)["label_set"][0]
 
-    fresh = small_model()
+    fresh = with_old_rule(small_model())
     for pair in (0, 1):
         rows = np.flatnonzero(real_digits.labels // 2 == pair)[:40]
         fresh.learn(real_digits.images[rows], real_digits.labels[rows])

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.learner import Lesson
-from bayesgate.methods.default.learner import BayesGate
+from bayesgate.methods.default.learner import BayesGate, warn_of_small
 from bayesgate.storage.knowledge import Task
 from bayesgate.types import Label
 
@@ -26,6 +26,9 @@ def with_images(learner: BayesGate, task: Task, gone: Lesson | None, new: Lesson
     if gone:
         removed = learner.sums_of(gone.images, gone.classes, gone.targets)
         sums = {file: each.minus(removed[file]) for file, each in sums.items()}
+    touched = {label for lesson in (gone, new) if lesson for label in lesson.classes}
+    first = next(iter(sums.values()))
+    warn_of_small({c: n for c, n in zip(first.classes, first.counts, strict=True) if c in touched})
     return sums
 
 

@@ -49,12 +49,7 @@ class BayesGate(Learner[GaussianOptions]):
     _summed: tuple[tuple[tuple[str, tuple[Label, ...]], ...], Sums] = ((), {})
 
     def learn(self, lesson: Lesson, knowledge: Knowledge) -> Learned:
-        sizes = zip(lesson.classes, np.bincount(lesson.targets), strict=True)
-        if small := [label for label, size in sizes if size < SMALL_CLASS]:
-            warn(
-                f"with fewer than {SMALL_CLASS} images, a class's sums reveal the features of its "
-                f"images to anyone who has the model: {listed(small)}"
-            )
+        warn_of_small(dict(zip(lesson.classes, np.bincount(lesson.targets), strict=True)))
         cut = lesson.shared_layers
         if cut is None or cut == self.backbone.depth:
             return self._learn_sums(lesson, knowledge)
@@ -156,6 +151,14 @@ class BayesGate(Learner[GaussianOptions]):
             total = _added(total, {f: stored_total(unread, f) for f in files})
         self._summed = keys, total
         return total
+
+
+def warn_of_small(sizes: Mapping[Label, int]) -> None:
+    if small := [label for label, size in sizes.items() if size < SMALL_CLASS]:
+        warn(
+            f"with fewer than {SMALL_CLASS} images, a class's sums reveal the features of its "
+            f"images to anyone who has the model: {listed(small)}"
+        )
 
 
 def _sum_up(stage: Stage, images: Images, classes: Sequence[Label], targets: np.ndarray) -> Sums:
