@@ -7,6 +7,7 @@ from typing import Unpack, cast
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from bayesgate.data.contact_sheet import Tile, contact_sheet
 from bayesgate.data.keywords import DataKeywords
@@ -20,7 +21,7 @@ from bayesgate.model.keywords import Choices
 from bayesgate.model.state import State
 from bayesgate.model.stored import load
 from bayesgate.storage.knowledge import sorted_labels
-from bayesgate.storage.outputs import check_output
+from bayesgate.storage.outputs import SHEET_MARK, check_output
 from bayesgate.types import LabelledInput, Labels, PathLike
 
 _MOST_VIEWS = 2000
@@ -59,14 +60,15 @@ def preview(
     if out is not None:
         try:
             Path(out).parent.mkdir(parents=True, exist_ok=True)
-            sheet.save(out)
+            (text := PngInfo()).add_text("Comment", SHEET_MARK)
+            sheet.save(out, pnginfo=text, comment=SHEET_MARK)  # each format takes its own
         except (OSError, ValueError) as error:
             raise BayesGateError(f"cannot write {out}: {error}") from error
     return sheet
 
 
 def _check(out: Path, data: LabelledInput, paths: list[str]) -> None:
-    check_output(out, "picture", [data, *paths])
+    check_output(out, "sheet", [data, *paths])
     if isinstance(data, str | os.PathLike) and Path(data).resolve() in out.resolve().parents[1:]:
         raise BayesGateError(f"cannot write {out}: it would become an image of a class")
 

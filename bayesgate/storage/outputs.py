@@ -11,7 +11,9 @@ from typing import Literal, TypeAlias
 from bayesgate.errors import BayesGateError
 from bayesgate.types import PathLike
 
-Kind: TypeAlias = Literal["page", "picture", "arrays"]
+Kind: TypeAlias = Literal["page", "picture", "sheet", "arrays"]
+
+SHEET_MARK = "a contact sheet by bayesgate"
 
 _HEAD_BYTES = 4096
 _PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
@@ -66,10 +68,10 @@ def _starts_like(pattern: re.Pattern[bytes]) -> Callable[[Path], bool]:
 
 
 def _holds_arrays(file: Path) -> bool:
-    """A zip archive of images has folders, also where the images are .npy files."""
+    """Those that `embed` writes."""
     try:
         with zipfile.ZipFile(file) as archive:
-            return all(name.endswith(".npy") and "/" not in name for name in archive.namelist())
+            return set(archive.namelist()) == {"features.npy", "paths.npy"}
     except zipfile.BadZipFile:
         return False
 
@@ -77,5 +79,6 @@ def _holds_arrays(file: Path) -> bool:
 _KINDS: dict[Kind, tuple[str, Callable[[Path], bool]]] = {
     "page": ("an HTML page", _starts_like(_PAGE)),
     "picture": ("a picture", _starts_like(_PICTURE)),
-    "arrays": ("an .npz file", _holds_arrays),
+    "sheet": ("a contact sheet", _starts_like(re.compile(f"(?s).*{SHEET_MARK}".encode()))),
+    "arrays": ("a file of features", _holds_arrays),
 }

@@ -1,10 +1,9 @@
 """No output replaces an input, or a file of another kind."""
 
-import zipfile
-
 import numpy as np
 import pytest
 
+import bayesgate
 from bayesgate import BayesGateError
 from bayesgate.storage.outputs import check_output
 
@@ -38,13 +37,21 @@ def test_a_picture_is_not_written_over_one_of_the_images(digits, tmp_path):
     check_output(image.rename(tmp_path / "sheet.png"), "picture", [digits])
 
 
-def test_an_archive_of_images_is_no_file_of_arrays(tmp_path):
-    np.savez(tmp_path / "features.npz", features=np.zeros(2))
+def test_features_replace_only_features(tmp_path):
+    np.savez(tmp_path / "features.npz", features=np.zeros(2), paths=["a", "b"])
     check_output(tmp_path / "features.npz", "arrays")
-    with zipfile.ZipFile(tmp_path / "images.zip", "w") as archive:
-        archive.writestr("cat/1.npy", b"")
-    with pytest.raises(BayesGateError, match=r"not an \.npz"):
-        check_output(tmp_path / "images.zip", "arrays")
+    np.savez(tmp_path / "data.npz", images=np.zeros(2), labels=[0, 1])
+    with pytest.raises(BayesGateError, match="not a file of features"):
+        check_output(tmp_path / "data.npz", "arrays")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_a_contact_sheet_replaces_only_a_contact_sheet(toy_model, digits, tmp_path, suffix):
+    for _ in range(2):
+        sheet = bayesgate.preview(digits, tmp_path / f"sheet{suffix}", model=toy_model())
+    sheet.save(photo := tmp_path / f"photo{suffix}")
+    with pytest.raises(BayesGateError, match="not a contact sheet"):
+        bayesgate.preview(digits, photo, model=toy_model())
 
 
 def test_a_place_that_cannot_be_written_is_named(digits):
