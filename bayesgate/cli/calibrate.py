@@ -22,7 +22,7 @@ def calibrate(model: str, data: tuple[str, ...], style: str, **flags: Flag) -> N
     """
     from bayesgate.model.folders import change
 
-    summary = change(model, lambda classifier: classifier.calibrate(data, **flags))
+    summary = change(model, lambda opened: opened.calibrate(data, **flags), allow_damaged=True)
     if style == "json":
         return print_json(summary)
     say(f"Calibrated on {summary['images']} images. It holds until the model is changed.")

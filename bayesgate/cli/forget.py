@@ -34,7 +34,14 @@ def forget(
     """
     from bayesgate.model.folders import change
     from bayesgate.model.state import feature_cache
+    from bayesgate.storage.folder import ModelFolder
 
+    if images and names:
+        tasks = {known.name for known in ModelFolder(model).manifest().tasks}
+        if name := next((name for name in names if name in tasks), None):
+            raise click.UsageError(
+                f"{name!r} may be the task or a folder of images: write --task {name} or ./{name}"
+            )
     if images:  # an option takes one value, and the rest of its paths arrive as arguments
         images, names = (*images, *names), ()
     if len(names) + (task is not None) > 1 or not (names or images or task or label is not None):

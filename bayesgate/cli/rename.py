@@ -23,3 +23,5 @@ def rename(model: str, old: str, new: str, task: bool) -> None:
         return f"Renamed the {'task' if task else 'class'} {old!r} to {new!r}."
 
     say(change(model, renamed))
+    if not task:
+        say("Rename it in your folders and tables too, or a later --update brings it back.")

@@ -48,6 +48,7 @@ def test_correcting_a_model(tmp_path):
     [
         (["forget", "model"], 2, "give one TASK"),
         (["forget", "model", "--images", "absent.png"], 1, "absent.png"),
+        (["forget", "model", "digits", "--images", "digits/digit-0"], 2, "--task digits or"),
         (["forget", "model", "--class", "cat"], 1, "no class 'cat'"),
         (["rename", "model", "digits", "numbers"], 1, "but a task of that name"),
         (["rename", "model", "digit-0", " "], 1, "missing"),
@@ -86,3 +87,13 @@ def test_no_memory_is_one_line(monkeypatch):
 
     monkeypatch.setattr("bayesgate.storage.folder.ModelFolder.open", exhausted)
     assert run("predict", "model", "digits", code=1).stderr == "error: out of memory\n"
+
+
+def test_calibrate_mends_a_damaged_calibration(real_digits, tmp_path):
+    real_digits.write(tmp_path / "test", [0, 2, 4], start=50)
+    run("calibrate", "model", "test")
+    digest = json.loads((tmp_path / "model/manifest.json").read_text())["calibration"]["file"]
+    (tmp_path / "model" / "files" / f"{digest}.safetensors").unlink()
+    assert "run calibrate again" in run("predict", "model", "test", code=1).stderr
+    run("calibrate", "model", "test")
+    run("info", "model", "--verify")
