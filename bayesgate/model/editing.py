@@ -75,7 +75,7 @@ def with_images(state: State, name: str, gone: Removal | None, new: Inspected | 
     rows = [place.row for place in places]
     kept = entries[np.delete(np.arange(len(entries)), rows)].relabelled(record.classes, classes)
     if new:
-        arrived = new.entries(classes, record.lineage.id)
+        arrived = new.entries(classes, record.lineage.salt)
         if rows and new.groups is None:  # an image that only changes its label keeps its group
             moved = entries[np.array(rows)]
             known = dict(zip(moved.keys(), moved.groups, strict=True))

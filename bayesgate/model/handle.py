@@ -46,5 +46,9 @@ class Handle:
         passed_over = [] if overwrite else self.found_damaged.get(folder.path, [])
         blobs = {digest: b for digest, b in snapshot.blobs.items() if b not in passed_over}
         if is_chief():
-            folder.save(snapshot.manifest, blobs, self.saved.get(folder.path), overwrite)
+            base = self.saved.get(folder.path)
+            written = folder.save(snapshot.manifest, blobs, base, overwrite)
+            if base is None and written != snapshot.manifest:  # it succeeds the model there
+                snapshot = Snapshot(written, snapshot.blobs)
+                self.state = State(snapshot, self.state.learner)
         self.saved[folder.path] = snapshot.manifest

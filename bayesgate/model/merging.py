@@ -34,7 +34,7 @@ def merge_states(states: Sequence[State], origins: Sequence[str], preferred: int
         [blob for state in states for blob in state.snapshot.blobs.values()],
         tasks=tuple(tasks),
         forgotten=tuple(sorted(forgotten)),
-        keeps_ledger=all(manifest.keeps_ledger for manifest in manifests),
+        keeps_ledger=any(manifest.keeps_ledger for manifest in manifests),
     )
     for state in states:  # a calibration holds where the merge has added nothing to its model
         if not snapshot.manifest.calibration and state.snapshot.manifest.calibration:

@@ -82,6 +82,25 @@ def warn_of_learned(data: Inspected, ledger: Ledger, same_digest: Iterable[str])
         )
 
 
+def name_learned_twins(added: Inspected, ledger: Ledger) -> list[str]:
+    """Warns where an added image now has two labels, and returns a sentence about likely copies."""
+    two_labels = [
+        f"{name} ({label}, and {other.label} before)"
+        for digest, label, name in zip(added.digests, added.labels, added.names, strict=True)
+        if (other := next((p for p in ledger.places(digest) if p.label != label), None))
+    ]
+    if two_labels:
+        warn(
+            f"{counted(len(two_labels), 'image')} with a copy under another label; "
+            f"both labels are learned: {listed(two_labels)}"
+        )
+    alike = ledger.resembles(added.fingerprints) & ~ledger.knows(added.digests)
+    if not alike.any():
+        return []
+    names = listed([added.names[row] for row in np.flatnonzero(alike)])
+    return [f"These look like learned images, which stay too, under their own labels: {names}."]
+
+
 def _equal_pairs(values: Iterable[Hashable]) -> np.ndarray:
     first: dict[Hashable, int] = {}
     pairs = [(first.setdefault(value, row), row) for row, value in enumerate(values)]

@@ -133,7 +133,9 @@ class State:
             now = datetime.now(UTC).isoformat(timespec="microseconds")
             lineage = Lineage.first(lesson.name, data.data_digest, content, now, taken)
         files = {name: Blob.of_arrays(arrays) for name, arrays in learned.files.items()}
-        ledger = [data.entries(lesson.classes, lineage.id).blob()] if manifest.keeps_ledger else []
+        ledger = (
+            [data.entries(lesson.classes, lineage.salt).blob()] if manifest.keeps_ledger else []
+        )
         record = TaskRecord(
             name=lesson.name,
             classes=lesson.classes,

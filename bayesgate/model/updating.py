@@ -11,7 +11,7 @@ from bayesgate.model.editing import Removal, exact_learner, lacks_ledger, with_i
 from bayesgate.model.forgetting import forget_task
 from bayesgate.model.intake import Inspected, digests_of, inspect
 from bayesgate.model.learning import LearnHow, intake_of, learn_task, require_same_work
-from bayesgate.model.overlap import copies_in, name_copies
+from bayesgate.model.overlap import copies_in, name_copies, name_learned_twins
 from bayesgate.model.state import State, feature_cache
 from bayesgate.model.summary import LearnSummary
 from bayesgate.storage.damage import refuse_damage
@@ -76,6 +76,7 @@ def update(state: State, labelled: LabelledImages, how: LearnHow) -> tuple[State
         arrivals[asked or place.task].append(row)
 
     after, notes = _edited(state, data, moved, arrivals)
+    notes += name_learned_twins(data.subset(added), state.ledger) if added else []
     if home in arrivals and all(known.name != home for known in state.knowledge.tasks):
         intake = intake_of(after, data.subset(arrivals[home]), home, how.shared_layers)
         after, new = learn_task(after, intake)

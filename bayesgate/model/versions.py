@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesgate.errors import ModelError
+from bayesgate.errors import ModelError, warn
 from bayesgate.gates.gaussian_tasks import SUMS
 from bayesgate.model.state import State
 from bayesgate.storage.manifest import TaskRecord
+from bayesgate.types import counted
 
 _ROUNDING = 0.05  # in a class's sum of unit vectors; one image more or less moves it by about 1
 
@@ -36,6 +37,8 @@ def latest(versions: Sequence[Version]) -> TaskRecord:
             f"conflict: {one} and {other} hold different edits of the task {best.task.name!r}, "
             "and neither follows from the other; say with --prefer which model's to take"
         )
+    for rival in rivals:
+        _say_what_is_lost(best, rival)
     lineage = best.task.lineage.joined(
         [tip.task.lineage for tip in tips], [version.task.lineage for version in versions]
     )
@@ -49,6 +52,15 @@ def latest(versions: Sequence[Version]) -> TaskRecord:
 
 def own_name(task: TaskRecord) -> str:
     return task.name.removesuffix("+" * task.lineage.pluses)
+
+
+def _say_what_is_lost(kept: Version, dropped: Version) -> None:
+    entries = [each.state.ledger.entries.get(each.task.name) for each in (kept, dropped)]
+    ours, theirs = (set(each.keys()) if each else None for each in entries)
+    said = f"the edit of {dropped.task.name!r} in {dropped.origin} is dropped"
+    if ours and theirs and (back := len(ours - theirs)):
+        said += f"; the result has {counted(back, 'image')} that it lacks, and may have forgotten"
+    warn(said)
 
 
 def _merit(version: Version) -> tuple[object, ...]:

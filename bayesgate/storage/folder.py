@@ -95,8 +95,11 @@ class ModelFolder:
 
     def save(
         self, ours: Manifest, blobs: Mapping[str, Blob], base: Manifest | None, overwrite: bool
-    ) -> None:
-        """Write `ours`, keeping what others have changed since `base` unless `overwrite`."""
+    ) -> Manifest:
+        """Write `ours`, keeping what others have changed since `base` unless `overwrite`.
+
+        Returns what the folder now holds.
+        """
         if self.holds_model():
             self.manifest()  # refuse what is not ours before making even a lock file in it
         try:
@@ -110,6 +113,7 @@ class ModelFolder:
                     self._store(ours, blobs)
                 finally:
                     self._sweep()
+                return ours
         except OSError as error:
             raise ModelError(f"cannot save to {self.name}: {error.strerror or error}") from error
         except ConflictError as error:

@@ -149,7 +149,7 @@ class Ledger:
         shared: set[str] = set()
         for name, entries in self.entries.items():
             if learned := {row.tobytes() for row in entries.groups[entries.groups.any(axis=1)]}:
-                salt = self._tasks[name].lineage.id
+                salt = self._tasks[name].lineage.salt
                 shared |= {group for group in set(groups) if salted_group(group, salt) in learned}
         return np.array([group in shared for group in groups], bool)
 

@@ -18,6 +18,7 @@ class Lineage(Record):
     revisions: tuple[Token, ...] = Field(min_length=1)  # several where sites made the same edit
     earlier: tuple[Token, ...] = ()  # the revisions that these have taken the place of
     created: str  # of two tasks with one name, the older keeps it
+    other_salt: Token | None = None  # where the ledger was written under another id
     pluses: NonNegativeInt = 0  # how many + a merge has added to the name
 
     @classmethod
@@ -29,6 +30,11 @@ class Lineage(Record):
         while identity in taken:  # such as a forgotten task, which is now learned anew
             identity = _token(identity)
         return cls(id=identity, revisions=(_token(identity, content),), created=created)
+
+    @property
+    def salt(self) -> str:
+        """Of the groups in the task's ledger."""
+        return self.other_salt or self.id
 
     def revised(self) -> "Lineage":
         """The next revision. It is random, so it tells nothing of images that have been removed."""

@@ -19,7 +19,7 @@ def reconcile(
     `base` is None for a model that never came from this folder.
     """
     if not theirs.tasks and (base is None or not base.tasks):
-        return ours
+        return _as_successor(ours, theirs)
     if base is None:
         return _replace(ours, theirs, images_of)
     if theirs == base:
@@ -73,7 +73,26 @@ def _replace(ours: Manifest, theirs: Manifest, images_of: ImagesOf) -> Manifest:
             raise ConflictError(
                 f"it holds another model, whose task {task.name!r} is of other images and {advice}"
             )
-    return ours
+    return _as_successor(ours, theirs)
+
+
+def _as_successor(ours: Manifest, theirs: Manifest) -> Manifest:
+    """Its tasks follow those of their names, and what was forgotten stays so, for later merges."""
+    stored, ids = {t.name: t.lineage for t in theirs.tasks}, {t.lineage.id for t in ours.tasks}
+    tasks = []
+    for task in ours.tasks:
+        own, old = task.lineage, stored.get(task.name)
+        if old is None:
+            tasks.append(task)
+        elif old.id == own.id:
+            follows = own.succeeds(old) or own.revisions == old.revisions
+            lineage = own if follows else own.joined([own], [own, old]).revised()
+            tasks.append(task.model_copy(update={"lineage": lineage}))
+        else:
+            heir = old.revised().model_copy(update={"other_salt": own.salt})
+            tasks.append(task if old.id in ids else task.model_copy(update={"lineage": heir}))
+    forgotten = {*ours.forgotten, *theirs.forgotten} - {task.lineage.id for task in tasks}
+    return ours.model_copy(update={"tasks": tuple(tasks), "forgotten": tuple(sorted(forgotten))})
 
 
 def _related(stored: TaskRecord, own: TaskRecord, images_of: ImagesOf) -> bool:

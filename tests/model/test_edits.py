@@ -85,6 +85,12 @@ def test_update_takes_a_folder_that_has_grown(real_digits, toy_model, assert_sam
     assert model.info() == before
 
 
+def test_update_names_an_image_that_was_copied_to_another_class(real_digits, learned):
+    images, labels = real_digits.take([0, 1], 10)
+    with pytest.warns(BayesGateWarning, match=r"image 20 \(1, and 0 before\)"):
+        learned(images, labels).learn([*images, images[0]], [*labels, 1], update=True)
+
+
 def test_update_reads_only_the_images_that_it_touches(real_digits, learned, monkeypatch):
     images, labels = real_digits.take([0, 1], 20)
     model, seen, features = learned(images[1:], labels[1:]), [], Backbone.features

@@ -130,3 +130,26 @@ def test_a_number_and_its_folder_name_are_one_class(toy_model, real_digits):
         model.learn(real_digits.take([number], 8)[0], [label] * 8, task=f"site {number}")
     for order in itertools.permutations(models):
         np.testing.assert_array_equal(bayesgate.merge(*order).classes_, [0, 7])
+
+
+@pytest.mark.parametrize("count", [8, 12])
+def test_a_script_run_again_succeeds_its_model(hub, toy_model, real_digits, tmp_path, count):
+    site = copy.deepcopy(hub)
+    site.forget("b")
+    site.forget("c")
+    site.save(tmp_path)
+    images, labels = real_digits.take([0, 1], count)
+    again = toy_model()
+    again.learn(images, labels + 10, task="a")
+    again.save(tmp_path)
+    again.rename(11, 12)
+    again.save(tmp_path)
+    assert bayesgate.merge(hub, tmp_path).classes_.tolist() == [10, 12]
+
+
+def test_preferring_an_edit_says_what_comes_back(hub, real_digits):
+    one, other = copy.deepcopy(hub), copy.deepcopy(hub)
+    one.forget(images=real_digits.take([0], 1)[0])
+    other.rename(1, 11)
+    with pytest.warns(BayesGateWarning, match="model 1 is dropped.*1 image that it lacks"):
+        bayesgate.merge(one, other, prefer=other)
