@@ -46,7 +46,9 @@ class Encoders:
             tokens = tf.reshape(tokens, (rows, width))
             return tf.concat([tokens[0], *(tf.reduce_mean(tokens[s], 0) for s in encoder.maps)], 0)
 
-        return tf.map_fn(features, pixels)
+        # Without a stated shape, the converter gives two loops one buffer for their results.
+        result = tf.TensorSpec((width * (1 + len(encoder.maps)),))
+        return tf.map_fn(features, pixels, fn_output_signature=result)
 
     def spliced_into(self, converted: bytes) -> bytes:
         if not self._encoders:
