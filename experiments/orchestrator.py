@@ -32,7 +32,6 @@ register_method(PROBE_NAME, LinearProbe)
 def run_experiment(config: Config, execution: Execution) -> Iterator[tuple[str, Results]]:
     """The title and results for each of the config's task counts, as soon as they are ready."""
     _meet_workers(execution.devices)  # before TensorFlow is first used
-    log.info(devices_in_use(execution.devices))
     methods = [Method(entry) for entry in config.methods]
     data_sets = load_data(config)
     digest = data_digest(data_sets)
@@ -40,6 +39,7 @@ def run_experiment(config: Config, execution: Execution) -> Iterator[tuple[str, 
         config.title(count): _plan(config, count, methods, data_sets, digest, execution)
         for count in config.task_counts
     }
+    log.info(devices_in_use(execution.devices))
     begun = set()  # task counts share an `at_once` run, which `fresh` must discard only once
     for part, (title, runs) in enumerate(plans.items(), 1):
         log.info("%s (part %d of %d): %d runs", title, part, len(plans), len(runs))

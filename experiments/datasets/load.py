@@ -61,7 +61,7 @@ def require(names: Iterable[str], manifests: Path = MANIFESTS) -> None:
         except DataError as error:
             problems.append(f"{name}: {error}")
     if problems:
-        raise DataError("\n".join(["nothing was started, since data is missing:", *problems]))
+        raise DataError(f"nothing was started, since data is missing: {'; '.join(problems)}")
 
 
 def load_files(name: str, manifests: Path = MANIFESTS) -> Dataset:

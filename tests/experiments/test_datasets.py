@@ -356,7 +356,7 @@ def test_all_missing_data_is_named_at_once(publish, served, tmp_path):
         archive.unlink()
     with pytest.raises(DataError) as caught:
         require(["cifar100", "mnist", "aircraft"], tmp_path)
-    assert re.findall(r"^(\w+): cannot", str(caught.value), re.M) == ["cifar100", "aircraft"]
+    assert re.findall(r"(\w+): cannot", str(caught.value)) == ["cifar100", "aircraft"]
 
 
 def test_no_experiment_needs_data_without_a_manifest():
