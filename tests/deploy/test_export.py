@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import bayesgate
+from bayesgate.gates import random_features
 
 SIZE = 32
 
@@ -41,14 +42,16 @@ def models(real_digits, small_model, toy):
     built = {
         "default": small_model(),
         "wide": toy("bayesgate", random_features=True, validation=0),
-        "branched": toy("bayesgate", epochs=1, views=0),
     }
-    return taught(built, real_digits)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(random_features, "WIDTH", 256)  # converters take a minute over 4096 squared
+        yield taught(built, real_digits)
 
 
 @pytest.fixture(scope="module")
-def thesis_models(real_digits, toy):
+def with_experts(real_digits, toy):
     built = {
+        "branched": toy("bayesgate", epochs=1, views=0),
         "autexp": toy("autexp", code_size=8),
         "bayexp": toy("bayexp", samples=8),
         "autbay": toy("autbay", code_size=8, samples=8),
@@ -59,7 +62,7 @@ def thesis_models(real_digits, toy):
 
 @pytest.mark.parametrize("runtime", ["savedmodel", "onnx", "litert"])
 @pytest.mark.parametrize(
-    "fixture", ["models", pytest.param("thesis_models", marks=pytest.mark.research)]
+    "fixture", ["models", pytest.param("with_experts", marks=pytest.mark.research)]
 )
 def test_an_export_answers_as_predict_does(fixture, request, real_digits, runtime, tmp_path):
     models = request.getfixturevalue(fixture)

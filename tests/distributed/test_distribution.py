@@ -21,6 +21,7 @@ ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo u
 IMAGES = 3 * CHUNK  # enough for a second round of features, in which a worker is killed
 ROWS = np.random.default_rng(0).normal(size=(33, 4)).astype("float32")
 LOST = "another worker has stopped or cannot be reached"
+pytestmark = pytest.mark.research  # it trains the papers' experts in several processes
 
 
 @pytest.fixture(scope="module")
