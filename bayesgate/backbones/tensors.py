@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import safetensors
 
 from bayesgate.storage.blob import Blob
 from bayesgate.types import Arrays, listed
 
-_FLOATS = {"F64": "f8", "F32": "f4", "F16": "f2", "BF16": ml_dtypes.bfloat16}
+_FLOATS = {"F64": "f8", "F32": "f4", "F16": "f2", "BF16": "bfloat16"}
 _TYPES = {**_FLOATS, "I64": "i8", "I32": "i4"}  # integers are only counters and indices
 
 
@@ -26,6 +25,7 @@ class FileTensors(Mapping[str, np.ndarray]):
                 raise ValueError(f"the tensor {name} has the type {kind}, which is not supported")
 
     def __getitem__(self, name: str) -> np.ndarray:
+        _numpy_type(self._files[name].get_slice(name).get_dtype())
         return self._files[name].get_tensor(name)
 
     def __iter__(self) -> Iterator[str]:
@@ -33,6 +33,13 @@ class FileTensors(Mapping[str, np.ndarray]):
 
     def __len__(self) -> int:
         return len(self._files)
+
+
+def _numpy_type(kind: str) -> str:
+    """NumPy knows bfloat16 once ml_dtypes is imported, which takes a second."""
+    if kind == "BF16":
+        import ml_dtypes  # noqa: F401
+    return _TYPES[kind]
 
 
 def _opened(path: Path) -> safetensors.safe_open:
@@ -47,7 +54,7 @@ def _opened(path: Path) -> safetensors.safe_open:
 def blob_tensors(blob: Blob) -> Arrays:
     """As `Blob.read`, which knows no bfloat16."""
     return {
-        name: np.frombuffer(tensor["data"], _TYPES[tensor["dtype"]]).reshape(tensor["shape"])
+        name: np.frombuffer(tensor["data"], _numpy_type(tensor["dtype"])).reshape(tensor["shape"])
         for name, tensor in safetensors.deserialize(b"".join(blob.chunks()))
     }
 

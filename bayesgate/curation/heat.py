@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # its parts load when they are first used
 from PIL import Image
-from scipy import ndimage
 
 _SIDE = 112
 _WINDOW = 15
@@ -15,7 +15,7 @@ def heat_map(grids: Sequence[np.ndarray], picture: Image.Image) -> np.ndarray:
     """(height, width) float32, scaled to lie between -1 and 1."""
     coarse = np.sum([_resized(grid, (_SIDE, _SIDE)) for grid in grids], axis=0)
     colours = np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.BOX)) / 255
-    heat = _resized(ndimage.gaussian_filter(_guided(coarse, colours), 1), picture.size)
+    heat = _resized(scipy.ndimage.gaussian_filter(_guided(coarse, colours), 1), picture.size)
     return heat / (max(heat.max(), -heat.min()) or np.float32(1))
 
 
@@ -28,7 +28,7 @@ def _guided(values: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """The guided filter (He, Sun and Tang, 2010): in each window, linear in the colours."""
 
     def mean(array: np.ndarray) -> np.ndarray:
-        return ndimage.uniform_filter(array, _WINDOW, axes=(0, 1))
+        return scipy.ndimage.uniform_filter(array, _WINDOW, axes=(0, 1))
 
     def outer(vectors: np.ndarray) -> np.ndarray:
         return vectors[..., :, None] * vectors[..., None, :]

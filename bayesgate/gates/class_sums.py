@@ -29,8 +29,8 @@ class ClassSums:
         members = np.eye(len(present))[rows]
         counts = members.sum(axis=0)
         sums, squares = sum_over_devices(_raw_sums, members, features)
-        scatter = squares - _between(sums, counts)
-        return cls(tuple(classes[position] for position in present), counts, sums, scatter)
+        squares -= _between(sums, counts)
+        return cls(tuple(classes[position] for position in present), counts, sums, squares)
 
     @classmethod
     def total(cls, parts: Iterable["ClassSums"]) -> Self:
