@@ -41,7 +41,7 @@ def accuracy_against_speed(folder: Path = RESULTS / "benchmarks") -> Figure:
         else:
             axis.axvline(speeds[name], color=colour, linestyle=":")
             on_axis = axis.get_xaxis_transform()
-            place = speeds[name], 0.03
+            place = speeds[name], 0.5
             axis.annotate(
                 LABELS[name], place, xycoords=on_axis, rotation=90, ha="right", color=colour
             )

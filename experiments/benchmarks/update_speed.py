@@ -45,9 +45,14 @@ def main() -> None:
     arguments = benchmark.start(unnamed=["model"])
     data = load_files("cifar100")
     known = [(source.path, label) for source, label in zip(data.train.sources, data.train.labels)]  # noqa: B905
-    step = len(known) // RELABELLED
-    moved = [(known[row][0], known[-1 - row][1]) for row in range(0, len(known), step)]
-    new = [(data.test.sources[row].path, data.test.labels[row]) for row in range(NEW)]
+    order = np.argsort(data.train.labels, kind="stable")
+    first = [known[row] for row in order[: len(known) // TASKS]]  # the images of task-1
+
+    def relabelled(rows: Sequence[tuple[object, object]]) -> list[tuple[object, object]]:
+        return [(path, first[-1][1]) for path, _ in rows[:: len(rows) // RELABELLED]]
+
+    within, across = relabelled(first), relabelled([known[row] for row in order])
+    new = [(data.test.sources[row].path, first[0][1]) for row in range(NEW)]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model = arguments.model or folder / "built"
@@ -55,8 +60,9 @@ def main() -> None:
             build(data.train, model)
         table = benchmark.table("DATA", "seconds", "peak MB")
         for title, rows in (
-            ("the 10 images", [*moved, *new]),
-            ("all 50,005 images", [*{**dict(known), **dict(moved)}.items(), *new]),
+            ("the 10 images, in one task", [*within, *new]),
+            ("the 10 images, from five tasks", [*across, *new]),
+            ("all 50,005 images", [*dict([*known, *within]).items(), *new]),
         ):
             write_table(folder / "labels.csv", rows)
             runs = []
