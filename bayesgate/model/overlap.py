@@ -97,7 +97,7 @@ def name_learned_twins(added: Inspected, ledger: Ledger) -> list[str]:
     alike = ledger.resembles(added.fingerprints) & ~ledger.knows(added.digests)
     if not alike.any():
         return []
-    names = listed([added.names[row] for row in np.flatnonzero(alike)])
+    names = listed([added.names[row] for row in np.flatnonzero(alike).tolist()])
     return [f"These look like learned images, which stay too, under their own labels: {names}."]
 
 
