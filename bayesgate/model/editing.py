@@ -8,8 +8,9 @@ import numpy as np
 from bayesgate.errors import ModelError
 from bayesgate.features.images import Images
 from bayesgate.methods.default import editing as sums_editing
-from bayesgate.methods.default.editing import Sums
 from bayesgate.methods.default.learner import BayesGate
+from bayesgate.methods.default.predictor import has_branch
+from bayesgate.methods.default.stage import Sums
 from bayesgate.model.intake import Inspected, lesson_of
 from bayesgate.model.readings import rule_after_edit
 from bayesgate.model.state import State
@@ -42,7 +43,7 @@ def exact_learner(state: State, name: str, edit: str) -> BayesGate:
         except ModelError:
             again = "make a new model from the corrected images"
         raise ModelError(f"the method {state.settings.method} cannot {edit} exactly; {again}")
-    if sums_editing.has_branch(task):
+    if has_branch(task):
         raise ModelError(f"{name!r} has a trained branch, which cannot {edit} exactly; {again}")
     return learner
 

@@ -1,20 +1,13 @@
 """Exact edits of the default method's tasks: sums can be subtracted as well as added."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.learner import Lesson
 from bayesgate.methods.default.learner import BayesGate, warn_of_small
+from bayesgate.methods.default.stage import Sums
 from bayesgate.storage.knowledge import Task
 from bayesgate.types import Label
-
-Sums: TypeAlias = Mapping[str, ClassSums]  # by the name of their file
-
-
-def has_branch(task: Task) -> bool:
-    return "shared_layers" in task.details
 
 
 def with_images(learner: BayesGate, task: Task, gone: Lesson | None, new: Lesson | None) -> Sums:

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _VALUES_A_STEP = 2**21
 
 
+def has_branch(task: Task) -> bool:
+    return "shared_layers" in task.details
+
+
 class GaussianPredictor(Predictor):
     def __init__(
         self,
@@ -40,7 +44,7 @@ class GaussianPredictor(Predictor):
         self._branches: TunedExperts | None = None
         self._cascade, self.tuning = cascade, Tuning()
         self.features = (cascade.stage.backbone if cascade else stage.backbone,)
-        if any("shared_layers" in task.details for task in knowledge.tasks):
+        if any(map(has_branch, knowledge.tasks)):
             start_keras()
             from bayesgate.methods.default.tuned_experts import TunedExperts
 

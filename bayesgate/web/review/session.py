@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Unpack
 
@@ -16,6 +16,7 @@ from bayesgate.model.keywords import Choices
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.storage.knowledge import task_name
 from bayesgate.types import ImageInput, PathLike, listed
+from bayesgate.web.background import in_background
 from bayesgate.web.review.collection import Collection, Item, Survey, default_learner
 from bayesgate.web.review.decisions import DecisionTable
 from bayesgate.web.review.labelling import Labelling
@@ -59,16 +60,8 @@ class Session:
     def problem(self) -> str | None:
         return "; ".join(self._problems.values()) or None
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stop = threading.Event()
-        thread = threading.Thread(target=self._work, args=(stop,), name="reader", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+    def running(self) -> AbstractContextManager[None]:
+        return in_background(self._work, "reader")
 
     def learn(self) -> int:
         """Learn the pending decisions into the folder and reorder. Gives how many were learned."""

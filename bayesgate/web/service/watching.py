@@ -4,8 +4,7 @@ import hashlib
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 from PIL import Image
@@ -14,6 +13,7 @@ from bayesgate.model.classifier import Classifier, handle_of
 from bayesgate.model.stored import load
 from bayesgate.storage.folder import ModelFolder
 from bayesgate.types import OptionValues, PathLike
+from bayesgate.web.background import in_background
 
 _LOOK_SECONDS = 0.2
 _RETRY_SECONDS = 10.0  # for a failure whose cause lies outside the folder
@@ -36,21 +36,12 @@ class WatchedModel:
         self.reloads = 0
         self.served = self._open(self._revision(), None)
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        stop = threading.Event()
+    def watching(self) -> AbstractContextManager[None]:
+        return in_background(self._watch, "model watcher")
 
-        def watch() -> None:
-            while not stop.wait(_LOOK_SECONDS):
-                self._look()
-
-        thread = threading.Thread(target=watch, name="model watcher", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+    def _watch(self, stop: threading.Event) -> None:
+        while not stop.wait(_LOOK_SECONDS):
+            self._look()
 
     def _look(self) -> None:
         files = self._files()
