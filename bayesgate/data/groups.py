@@ -1,11 +1,13 @@
 """The patient or slide of each image."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bayesgate.data.folders import below, some
 from bayesgate.data.image_source import ImageSource
 from bayesgate.errors import DataError
+
+_UNNAMED = "\0"
 
 
 def groups_of(
@@ -20,8 +22,17 @@ def groups_of(
     names = given if given is not None else [source.patient() for source in sources]
     if given is None and not any(names):
         return None
-    # An image without a group is a group of its own.
-    return [name or f"\0{index}" for index, name in enumerate(names)]
+    return with_own_groups(names)
+
+
+def with_own_groups(names: Iterable[str | None]) -> list[str]:
+    """An image without a group becomes a group of its own."""
+    return [named(name) or f"{_UNNAMED}{row}" for row, name in enumerate(names)]
+
+
+def named(group: str | None) -> str | None:
+    """The name, unless it is one that `with_own_groups` made up."""
+    return group if group and not group.startswith(_UNNAMED) else None
 
 
 def _from_paths(sources: Sequence[ImageSource], pattern: re.Pattern[str], root: str) -> list[str]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesgate.curation.findings import Finding, Survey, findings_of
 from bayesgate.data.folders import split_folders
+from bayesgate.data.groups import named
 from bayesgate.data.keywords import DataKeywords, user_path
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.errors import OptionError, warn
@@ -100,8 +101,7 @@ def _survey(splits: dict[str, LabelledImages], scanned: Scan, suspects: bool) ->
     places = [given[row] for row in scanned.rows]
 
     def group(split: LabelledImages, row: int) -> str | None:
-        """Readers begin the name of an image that is a group of its own with a null character."""
-        return None if not split.groups or split.groups[row][:1] == "\0" else split.groups[row]
+        return named(split.groups[row]) if split.groups else None
 
     return Survey(
         paths=[source.path for source in scanned.sources],

@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from bayesgate.data.groups import with_own_groups
 from bayesgate.data.keywords import DataKeywords
 from bayesgate.data.labelled import LabelledImages
 from bayesgate.errors import warn
@@ -15,8 +16,6 @@ from bayesgate.model.answering import answer
 from bayesgate.model.rows import Answered
 from bayesgate.model.state import State, feature_cache
 from bayesgate.types import LabelledInput, Labels, listed
-
-_NO_GROUP = "\0"  # as the readers begin the name of an image's own group
 
 
 def read_all(
@@ -32,9 +31,8 @@ def read_all(
     joined = LabelledImages([source for part in parts for source in part.sources], truth)
     if all(part.groups is None for part in parts):
         return joined
-    names = [group for part in parts for group in part.groups or [_NO_GROUP] * len(part)]
-    groups = [f"{_NO_GROUP}{row}" if g.startswith(_NO_GROUP) else g for row, g in enumerate(names)]
-    return replace(joined, groups=groups)
+    names = [group for part in parts for group in part.groups or [""] * len(part)]
+    return replace(joined, groups=with_own_groups(names))
 
 
 class Examination:

@@ -1,7 +1,7 @@
 """Images of a new task that are copies of each other, or that the model has learned before."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bayesgate.data.splits import NEVER_HELD
 from bayesgate.errors import warn
 from bayesgate.model.intake import Inspected
 from bayesgate.storage.ledger import Ledger
-from bayesgate.types import counted, listed
+from bayesgate.types import Label, counted, listed
 
 
 def copies_in(data: Inspected) -> Copies:
@@ -63,19 +63,15 @@ def name_copies(data: Inspected, found: Copies) -> list[str]:
 def warn_of_learned(data: Inspected, ledger: Ledger, same_digest: Iterable[str]) -> None:
     """`same_digest` names the tasks that are known, with or without a ledger, to be all `data`."""
     tasks: Counter[str] = Counter(dict.fromkeys(set(same_digest) & {*ledger.lacking}, len(data)))
-    relabelled = []
-    for digest, label, name in zip(data.digests, data.labels, data.names, strict=True):
-        places = ledger.places(digest)
-        tasks.update({place.task for place in places})
-        if other := next((place for place in places if place.label != label), None):
-            relabelled.append(f"{name} (was {other.label})")
+    for digest in data.digests:
+        tasks.update({place.task for place in ledger.places(digest)})
     for task, count in tasks.items():
         which = "these images" if count == len(data) else f"{count} of these images"
         warn(
             f"{which} were already learned as the task {task!r}; they count twice, "
             "which learn --update avoids"
         )
-    if relabelled:
+    if relabelled := [f"{name} (was {old})" for name, _, old in _relabelled(data, ledger)]:
         warn(
             f"{counted(len(relabelled), 'image')} learned before under another label, which "
             f"stays too; learn --update corrects labels: {listed(relabelled)}"
@@ -85,9 +81,7 @@ def warn_of_learned(data: Inspected, ledger: Ledger, same_digest: Iterable[str])
 def name_learned_twins(added: Inspected, ledger: Ledger) -> list[str]:
     """Warns where an added image now has two labels, and returns a sentence about likely copies."""
     two_labels = [
-        f"{name} ({label}, and {other.label} before)"
-        for digest, label, name in zip(added.digests, added.labels, added.names, strict=True)
-        if (other := next((p for p in ledger.places(digest) if p.label != label), None))
+        f"{name} ({label}, and {old} before)" for name, label, old in _relabelled(added, ledger)
     ]
     if two_labels:
         warn(
@@ -99,6 +93,13 @@ def name_learned_twins(added: Inspected, ledger: Ledger) -> list[str]:
         return []
     names = listed([added.names[row] for row in np.flatnonzero(alike).tolist()])
     return [f"These look like learned images, which stay too, under their own labels: {names}."]
+
+
+def _relabelled(data: Inspected, ledger: Ledger) -> Iterator[tuple[str, Label, Label]]:
+    """Each image that was learned under another label: its name, its label now, and that one."""
+    for digest, label, name in zip(data.digests, data.labels, data.names, strict=True):
+        if other := next((place for place in ledger.places(digest) if place.label != label), None):
+            yield name, label, other.label
 
 
 def _equal_pairs(values: Iterable[Hashable]) -> np.ndarray:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesgate.data import fingerprints as prints
+from bayesgate.data.groups import named
 from bayesgate.errors import ModelError
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.manifest import Manifest, TaskRecord
@@ -167,7 +168,7 @@ def short(digest: str) -> bytes:
 
 
 def salted_group(group: str, salt: str) -> bytes:
-    if not group or group.startswith("\0"):  # the readers' name for an image without a group
+    if not named(group):
         return bytes(_GROUP_BYTES)
     text = group.encode(errors="surrogatepass")
     return hashlib.blake2b(text, digest_size=_GROUP_BYTES, salt=salt.encode()).digest()
