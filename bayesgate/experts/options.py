@@ -2,12 +2,15 @@
 
 from typing import Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bayesgate.experts.randomness import Dropout
 from bayesgate.options import Options
+from bayesgate.types import OptionValues
 
 Measure: TypeAlias = Literal["total", "aleatoric", "epistemic", "top-class"]
+
+_LIGHT_PENALTY = 0.001
 
 
 class ExpertOptions(Options):
@@ -42,6 +45,14 @@ class BayesianOptions(ExpertOptions):
         default=0.1, gt=0, description="L2 penalty on a Bayesian network's head"
     )
     uncertainty: Measure = Field(default="total", description="the figure that gates compare")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _penalty_for_measure(cls, values: OptionValues) -> OptionValues:
+        """The usual penalty flattens a foreign image's outputs, where these two measures fall."""
+        if values.get("uncertainty") in ("epistemic", "top-class"):
+            return {"bayesian_penalty": _LIGHT_PENALTY, **values}
+        return values
 
     def dropout(self, seed: int) -> Dropout:
         return Dropout(self.branch_dropout, self.head_dropout, self.samples, seed)

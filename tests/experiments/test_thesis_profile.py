@@ -30,6 +30,7 @@ def test_the_thesis_profile_runs_end_to_end(write_digits, tmp_path):
     (folder,) = tmp_path.glob("runs/autbay-*/model")
     model = bayesgate.load(folder)
     assert model.info()["options"]["uncertainty"] == "top-class"
+    assert model.info()["options"]["bayesian_penalty"] == 0.001
     assert model.info()["tasks"][0]["details"]["shared_layers"] == 0
     state = handle_of(model).state
     images = state.images(list(state.sources(reference / "train")), None)

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+import bayesgate
+from bayesgate.experts.options import BayesianOptions
 from bayesgate.experts.randomness import Dropout, task_seed
 from bayesgate.experts.uncertainty import Opinions
 
@@ -57,3 +59,22 @@ def test_masks_and_seeds_are_the_same_in_every_release():
     kept = Dropout(0.5, 0.5, 2, seed=0).masks(8, 8) > 0
     assert np.packbits(kept).tobytes().hex() == "b0db9c69"
     assert task_seed(0, "flowers") == 1536961831
+
+
+@pytest.mark.parametrize(
+    ("given", "penalty"),
+    [
+        ({}, 0.1),
+        ({"uncertainty": "aleatoric"}, 0.1),
+        ({"uncertainty": "epistemic"}, 0.001),
+        ({"uncertainty": "top-class", "bayesian_penalty": 0.5}, 0.5),
+    ],
+)
+def test_the_penalty_suits_the_measure_unless_it_is_given(given, penalty):
+    assert BayesianOptions.parse(given).bayesian_penalty == penalty
+
+
+def test_a_stored_model_keeps_its_penalty_under_another_measure(toy_backbone, tmp_path):
+    bayesgate.Classifier("bayexp", toy_backbone).save(tmp_path / "m")
+    loaded = bayesgate.load(tmp_path / "m", options={"uncertainty": "epistemic"})
+    assert loaded.info()["options"]["bayesian_penalty"] == 0.1
