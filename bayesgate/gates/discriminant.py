@@ -5,7 +5,6 @@ formulas or constants need another name.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
 
@@ -14,7 +13,8 @@ from scipy import linalg
 
 from bayesgate.errors import ModelError
 from bayesgate.gates.class_sums import ClassSums
-from bayesgate.gates.gate import Gate, normal_draws, softmax
+from bayesgate.gates.gate import Gate, normal_draws
+from bayesgate.gates.posterior import POSTERIOR
 from bayesgate.gates.spreads import Spreads
 from bayesgate.types import Tensor
 from bayesgate.vectors import TINY, product, squared_distances
@@ -29,19 +29,7 @@ _WIDE_SPREAD = 0.55  # from here on, the unit sphere bounds the distances
 _EUCLIDEAN_SHARE = 2 / 3
 _DOUBT_WEIGHT = 0.35
 _CLASSES_A_STEP = 512
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """The constants that `benchmark constants` fits."""
-
-    sharpness: float = 0.185
-    gap_power: float = 0.72
-    class_power: float = 0.2
-    reach: float = 1.86
-
-
-FITTED = Fitted()
+REACH = 1.89  # `benchmark constants` fits it
 
 
 class DiscriminantGate(Gate):
@@ -78,27 +66,34 @@ class DiscriminantGate(Gate):
         self._usual = bounded * np.sqrt(spreads.own * spreads.pooled) * (1 + 1 / counts)
         self._usual_whitened = plain_noise * (1 + 1 / counts)
 
+    def evidence(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
+        """Minus half the squared Mahalanobis distances, up to a term that all classes share."""
+        return product(embedded - self._middle, self._weights) - self._offsets
+
+    def oddness(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
+        """Near 1 for a usual image, and more where it differs in ways in which no class varies."""
+        centred = embedded[:, : self._plain] - self._middle[: self._plain]
+        odd = squared_distances(product(centred, self._plain_whitening), self._plain_centres, xp)
+        return xp.min(odd / self._usual_whitened, axis=-1)
+
     def distances(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
-        """Half the squared Mahalanobis distances, less a term that all classes share."""
-        return self._offsets - product(embedded - self._middle, self._weights)
+        return self.measure(embedded, xp)[0]
 
     def logits(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
-        return -self.sharpness * distances
+        return POSTERIOR.logits(distances, xp)
 
     def measure(self, embedded: Tensor, xp: ModuleType = np) -> tuple[Tensor, Tensor]:
-        """Novelty's factors find images that are far from every class, that differ in ways in
-        which no class varies, and that lie between classes."""
-        distances, plain = self.distances(embedded, xp), embedded[:, : self._plain]
+        """Novelty's factors find images that are far from every class, odd, or between classes."""
+        odd, plain = self.oddness(embedded, xp), embedded[:, : self._plain]
+        distances = POSTERIOR.distances(self.evidence(embedded, xp), odd, self.sharpness, xp)
         far = xp.min(squared_distances(plain, self._plain_means, xp) / self._usual, axis=-1)
-        whitened = product(plain - self._middle[: self._plain], self._plain_whitening)
-        odd = squared_distances(whitened, self._plain_centres, xp) / self._usual_whitened
-        doubt = 1 - xp.sum(xp.square(softmax(self.logits(distances), xp)), axis=-1)
+        doubt = 1 - xp.sum(xp.square(self.probabilities(distances, xp)), axis=-1)
         logarithm = (
             _EUCLIDEAN_SHARE * xp.log(far)
-            + (1 - _EUCLIDEAN_SHARE) * xp.log(xp.min(odd, axis=-1))
+            + (1 - _EUCLIDEAN_SHARE) * xp.log(odd)
             + _DOUBT_WEIGHT * doubt
         )
-        return distances, xp.exp(logarithm) / FITTED.reach
+        return distances, xp.exp(logarithm) / REACH
 
     def sampled_probabilities(self, distances: np.ndarray) -> np.ndarray:
         """A drawn mean shifts its class's logit by much the same for every image."""
@@ -108,13 +103,11 @@ class DiscriminantGate(Gate):
 
     @cached_property
     def sharpness(self) -> float:
-        """Real classes are no Gaussians: the wider their gaps, the more the gaps overstate."""
-        gap, classes = self.crowding
-        return float(FITTED.sharpness * gap**-FITTED.gap_power * classes**-FITTED.class_power)
+        return float(POSTERIOR.sharpness(*self.crowding))
 
     @cached_property
     def crowding(self) -> tuple[float, float]:
-        """The gap between the classes that get confused, in 100s, and the classes, in 10s."""
+        """The gap between the classes that get confused, and the number of classes."""
         gaps = []
         for first in range(0, len(self._centres), _CLASSES_A_STEP):
             block = squared_distances(self._centres[first : first + _CLASSES_A_STEP], self._centres)
@@ -123,7 +116,7 @@ class DiscriminantGate(Gate):
         spreads = self._spreads
         nearest = spreads.images * np.concatenate(gaps) + _GAP_FLOOR
         gap = spreads.average(nearest**-2) ** -0.5 if len(nearest) > 1 else _GAP_FLOOR
-        return float(gap) / 100, max(float(spreads.weights.sum()), 2) / 10
+        return float(gap), max(float(spreads.weights.sum()), 2)
 
     def _evened_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The factors that move the centres towards one length, and their squared lengths.

@@ -49,6 +49,10 @@ class Gate(ABC):
     def sampled_probabilities(self, distances: np.ndarray) -> np.ndarray:
         """(SAMPLES, images, classes), with class means drawn from their posterior."""
 
+    def evidence(self, embedded: Tensor, xp: ModuleType = np) -> Tensor:
+        """(images, classes): what speaks for each class. The highest is the answer."""
+        return self.logits(self.distances(embedded, xp), xp)
+
     def probabilities(self, distances: Tensor, xp: ModuleType = np) -> Tensor:
         return softmax(self.logits(distances, xp), xp)
 

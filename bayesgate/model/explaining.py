@@ -64,8 +64,8 @@ class Explainer:
         against = next((other for other in others if classes[other] == rival), others[0])
 
         def margin(features: np.ndarray) -> np.ndarray:
-            logits = self._predictor.logits_of(features)
-            return logits[:, column] - logits[:, against]
+            evidence = self._predictor.evidence_of(features)
+            return evidence[:, column] - evidence[:, against]
 
         backbone = state.learner.gate_backbone
         grids = backbone.attributions(np.stack([backbone.resize(view) for view in views]), margin)

@@ -1,14 +1,15 @@
 """Fits the constants of confidence and `unknown` on training images, each data set left out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy import optimize, special
 
 from bayesgate import Classifier
 from bayesgate.evaluation.table import ScoredTable
-from bayesgate.gates.discriminant import FITTED, DiscriminantGate, Fitted
+from bayesgate.gates.discriminant import REACH, DiscriminantGate
+from bayesgate.gates.posterior import POSTERIOR, Posterior
 from bayesgate.methods.default.learner import BayesGate
 from bayesgate.methods.default.stage import Stage
 from bayesgate.model.classifier import handle_of
@@ -17,6 +18,9 @@ from experiments.benchmarks.saving import Benchmark, Table
 
 FALSE_ALARMS = 0.04
 WHOLE_WEIGHT = 3  # of a whole data set, beside a job cut from it
+BOUNDS = [(0.01, 1), (0, 2), (0, 4), (2, 50)]
+
+Fitted = tuple[Posterior, float]  # with the reach
 
 
 @dataclass(frozen=True)
@@ -25,19 +29,20 @@ class Job:
 
     source: str
     whole: bool
-    distances: np.ndarray
+    evidence: np.ndarray
+    oddness: np.ndarray
     crowding: np.ndarray  # (images, 2), of the image's fold
     novelty: np.ndarray  # at a reach of 1
     targets: np.ndarray
 
-    def log_probabilities(self, fitted: Fitted) -> np.ndarray:
-        powers = self.crowding ** [-fitted.gap_power, -fitted.class_power]
-        sharpness = fitted.sharpness * powers.prod(axis=1, keepdims=True)
-        return special.log_softmax(-sharpness * self.distances, axis=1)
+    def log_probabilities(self, posterior: Posterior) -> np.ndarray:
+        sharpness = posterior.sharpness(*self.crowding.T)[:, None]
+        distances = posterior.distances(self.evidence, self.oddness, sharpness)
+        return special.log_softmax(posterior.logits(distances), axis=1)
 
-    def loss(self, fitted: Fitted) -> float:
+    def loss(self, posterior: Posterior) -> float:
         rows = np.arange(len(self.targets))
-        return float(-self.log_probabilities(fitted)[rows, self.targets].mean())
+        return float(-self.log_probabilities(posterior)[rows, self.targets].mean())
 
 
 def jobs_of(stage: Stage, source: str, embedded: np.ndarray, targets: np.ndarray) -> Iterator[Job]:
@@ -50,9 +55,11 @@ def jobs_of(stage: Stage, source: str, embedded: np.ndarray, targets: np.ndarray
         for learned, asked in folds(own, most):
             gate = stage.gate(stage.sums(range(kept), own[learned], embedded[learned]))
             assert isinstance(gate, DiscriminantGate)
-            distances, novelty = gate.measure(embedded[asked])
-            crowding = np.tile(gate.crowding, (len(asked), 1))
-            rows.append((distances, crowding, novelty * FITTED.reach, own[asked]))
+            points, crowding = embedded[asked], np.tile(gate.crowding, (len(asked), 1))
+            novelty = gate.measure(points)[1] * REACH
+            rows.append(
+                (gate.evidence(points), gate.oddness(points), crowding, novelty, own[asked])
+            )
         whole = (kept, most) == cuts[0]
         yield Job(source, whole, *map(np.concatenate, zip(*rows, strict=True)))
 
@@ -62,34 +69,35 @@ def fit(jobs: Sequence[Job]) -> Fitted:
     weights = [WHOLE_WEIGHT if job.whole else 1 for job in jobs]
 
     def loss(values: np.ndarray) -> float:
-        return float(np.average([job.loss(Fitted(*values)) for job in jobs], weights=weights))
+        return float(np.average([job.loss(Posterior(*values)) for job in jobs], weights=weights))
 
     def excess(reach: float) -> float:
         alarms = [(job.novelty > reach).mean() for job in jobs]
         return float(np.average(alarms, weights=weights)) - FALSE_ALARMS
 
-    best = optimize.minimize(loss, astuple(FITTED)[:3], bounds=[(0.01, 1), (0, 2), (-1, 1)])
-    return replace(Fitted(*best.x), reach=optimize.brentq(excess, 0.1, 10))
+    best = optimize.minimize(loss, astuple(POSTERIOR), bounds=BOUNDS, tol=1e-12)
+    return Posterior(*best.x), optimize.brentq(excess, 0.1, 10)
 
 
 def report(table: Table, stage: Stage, sets: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> None:
     jobs = [job for name, data in sets.items() for job in jobs_of(stage, name, *data)]
     for job in (job for job in jobs if job.whole):
         fitted = fit([other for other in jobs if other.source != job.source])
-        figures = [_figures(job, constants) for constants in (fitted, FITTED)]
+        figures = [_figures(job, constants) for constants in (fitted, (POSTERIOR, REACH))]
         table.add(job.source, _constants(fitted), *figures[0], *figures[1][1:])
     table.add("none", _constants(fit(jobs)), *[""] * 5)
 
 
 def _figures(job: Job, fitted: Fitted) -> tuple[str, str, str]:
-    probabilities = np.exp(job.log_probabilities(fitted))
+    posterior, reach = fitted
+    probabilities = np.exp(job.log_probabilities(posterior))
     scored = ScoredTable.of_scores(probabilities, range(probabilities.shape[1]), job.targets)
-    alarms = (job.novelty > fitted.reach).mean()
+    alarms = (job.novelty > reach).mean()
     return f"{scored.accuracy:.1%}", f"{scored.calibration_error:.3f}", f"{alarms:.1%}"
 
 
 def _constants(fitted: Fitted) -> str:
-    return ", ".join(f"{value:.3f}" for value in astuple(fitted))
+    return ", ".join(f"{value:.3f}" for value in (*astuple(fitted[0]), fitted[1]))
 
 
 def main() -> None:
@@ -98,7 +106,7 @@ def main() -> None:
     learner = handle_of(Classifier(backbone=benchmark.start().backbone)).state.learner
     assert isinstance(learner, BayesGate)
     table = benchmark.table(
-        *("left out", "sharpness, gap power, class power, reach", "its accuracy"),
+        *("left out", "scale, gap power, softening, tail, reach", "its accuracy"),
         *("its calibration error", "its false alarms", "as shipped: error", "as shipped: alarms"),
     )
     sets = {n: (embedded_by(learner.last, d), targets_of(d)) for n, d in training_sets().items()}

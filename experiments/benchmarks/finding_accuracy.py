@@ -38,7 +38,7 @@ class Field:
 
     def accuracy(self, rows: np.ndarray) -> float:
         gate = self.learner.gate_of(self.sums(rows))
-        answers = np.array(gate.classes)[gate.distances(self.embedded[self.test]).argmin(axis=1)]
+        answers = np.array(gate.classes)[gate.evidence(self.embedded[self.test]).argmax(axis=1)]
         return float(np.mean(answers == self.targets[self.test]))
 
     def pool(self, rows: np.ndarray) -> Pool:

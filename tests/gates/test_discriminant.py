@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from bayesgate.errors import ModelError
 from bayesgate.gates.class_sums import ClassSums
 from bayesgate.gates.discriminant import DiscriminantGate
 from bayesgate.gates.embedding import Layout, random_signs
+from bayesgate.gates.posterior import POSTERIOR
 
 LAYOUT = Layout((16,), folded=True)
 WIDTH = 96
@@ -52,7 +53,7 @@ def test_two_balanced_classes_get_fishers_discriminant():
     direction = np.linalg.solve(np.cov((embedded - means[targets]).T), means[1] - means[0])
     questions = sample([200, 200], seed=1)[1]
     fisher = (questions - means.mean(axis=0)) @ direction
-    ours = -np.diff(gate_on(targets, embedded).distances(questions))[:, 0]
+    ours = np.diff(gate_on(targets, embedded).evidence(questions))[:, 0]
     assert np.corrcoef(ours, fisher)[0, 1] > 0.995
     assert np.mean(np.sign(ours) == np.sign(fisher)) > 0.99
 
@@ -61,6 +62,35 @@ def test_wider_gaps_and_more_classes_make_it_less_sharp():
     near, far = (gate_on(*sample([40] * 4, noise=noise)) for noise in (1.0, 0.4))
     assert far.sharpness < 0.8 * near.sharpness
     assert gate_on(*sample([40] * 12)).sharpness < near.sharpness
+
+
+def test_the_posterior_is_that_of_student_t_densities():
+    gate, questions = gate_on(*sample([30] * 4)), sample([5] * 4, seed=1, noise=1.5)[1]
+    evidence, tail = gate.evidence(questions), POSTERIOR.tail
+    freedom = 2 * tail - 1
+    variance = tail * (1 + gate.oddness(questions)[:, None]) / (gate.sharpness * freedom)
+    squares = 2 * (evidence.max(axis=1, keepdims=True) - evidence)
+    expected = special.softmax(stats.t(freedom).logpdf(np.sqrt(squares / variance)), axis=1)
+    np.testing.assert_allclose(gate.scores(questions).probabilities, expected)
+
+
+def test_an_odd_image_needs_a_longer_lead_for_the_same_confidence():
+    gate = gate_on(*sample([200] * 2))
+    usual, noisy = (sample([300] * 2, seed=1, noise=noise)[1] for noise in (1, 3))
+    assert gate.oddness(usual).mean() == pytest.approx(1, abs=0.1)
+
+    def odds_by_lead(questions):
+        odds = np.diff(np.log(gate.scores(questions).probabilities))
+        return np.median(odds / np.diff(gate.evidence(questions)))
+
+    assert odds_by_lead(noisy) < 0.8 * odds_by_lead(usual)
+
+
+def test_a_thousand_distant_classes_take_little_from_a_clear_answer():
+    evidence = np.full((1, 1000), -400.0)
+    evidence[0, 0] = 0
+    distances = POSTERIOR.distances(evidence, np.ones(1), POSTERIOR.sharpness(300, 1000))
+    assert special.softmax(POSTERIOR.logits(distances)).max() > 0.98
 
 
 def test_a_rare_class_is_still_answered():
@@ -104,13 +134,11 @@ def test_the_least_data_gives_sound_figures(counts, noise):
 
 def test_epistemic_is_the_variance_over_samples_and_falls_with_more_images():
     questions = sample([30] * 3, seed=1)[1]
-    few, many = (gate_on(*sample([count] * 3)) for count in (10, 1000))
+    few, many = (gate_on(*sample([count] * 3)) for count in (30, 3000))
     samples = few.sampled_probabilities(few.distances(questions))
     scores = few.scores(questions)
     np.testing.assert_allclose(scores.epistemic, samples.var(axis=0).sum(axis=1))
     np.testing.assert_allclose(scores.aleatoric, (samples * (1 - samples)).mean(0).sum(1))
-    expected = special.softmax(-few.sharpness * few.distances(questions), axis=1)
-    np.testing.assert_allclose(scores.probabilities, expected)
     assert many.scores(questions).epistemic.mean() < scores.epistemic.mean() / 5
 
 

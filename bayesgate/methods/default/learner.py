@@ -114,7 +114,7 @@ class BayesGate(Learner[GaussianOptions]):
             embedded = self.embed(images.subset(held))
             older = self._stored(knowledge.tasks)
             gate = last.gate(_added({file: older[file] for file in sums if older}, sums))
-            answers = [gate.classes[column] for column in gate.distances(embedded).argmin(axis=1)]
+            answers = [gate.classes[column] for column in gate.evidence(embedded).argmax(axis=1)]
             pairs.update(zip((lesson.classes[row] for row in targets[held]), answers, strict=True))
             sums = _added(sums, last.sums(lesson.classes, targets[held], embedded))
         if self.first:

@@ -72,9 +72,9 @@ class GaussianPredictor(Predictor):
         chunks = (embedded[start : start + step] for start in range(0, len(embedded) or 1, step))
         return self._scores(self._gate.verdict(chunk, among) for chunk in chunks)
 
-    def logits_of(self, features: np.ndarray) -> np.ndarray:
-        """The gate's log-probabilities up to a constant, from the backbone's raw features."""
-        return self._gate.logits(self._gate.distances(self.embed_features(features)))
+    def evidence_of(self, features: np.ndarray) -> np.ndarray:
+        """The gate's evidence for each class, from the backbone's raw features."""
+        return self._gate.evidence(self.embed_features(features))
 
     def symbolic(self) -> Answering:
         """From resized pixels in 0..255 to `probabilities` and `novelty`, in keras.ops."""
