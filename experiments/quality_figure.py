@@ -17,9 +17,9 @@ LABELS = {
     "balanced": "balanced",
     "best": "best",
     "probe": "linear probe, DINOv2-S",
-    "probe-large": "linear probe, DINOv2-B",
+    "probe-large": "linear probe, DINOv2-L",
     "avalanche": "Avalanche, DINOv2-S",
-    "avalanche-large": "Avalanche, DINOv2-B",
+    "avalanche-large": "Avalanche, DINOv2-L",
 }
 
 

@@ -52,7 +52,7 @@ class Classifier:
     `quality` is "fast", "balanced" (the default) or "best"; `fast=True` means the first. Both
     "fast" and "best" run a transformer in 8 bits on the CPU, behind a cheaper first pass.
     `backbone` is a preset, a hub id or a weights folder, by default "dinov2-small", and
-    "dinov2-base" for "best". `image_size` defaults to the backbone's, in 8 bits less one patch.
+    "dinov2-large" for "best". `image_size` defaults to the backbone's, in 8 bits less one patch.
 
     `options` are the method's own settings. Without a `ledger` of its images, a model cannot be
     edited image by image. Predicting is safe from several threads at once.

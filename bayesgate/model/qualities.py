@@ -8,10 +8,13 @@ from bayesgate.errors import OptionError
 from bayesgate.storage.settings import FirstPass, Rule
 from bayesgate.types import Quality
 
-LARGE_BACKBONE = "dinov2-base"
+LARGE_BACKBONE = "dinov2-large"
+_AFTER_SMALL = ("dinov2-base", LARGE_BACKBONE)
 _LEAST_PATCHES_TO_HALVE = 12  # a side; half of a smaller grid is sure of too little
-# The first pass's bands of confidence and of novelty. `benchmark cascade` shows what they cost.
-_BANDS = {"fast": ((0.9, 0.95), (0.8, 0.85)), "best": ((0.85, 0.9), (0.8, 0.85))}
+# The first pass's band of confidence, and its vote. `benchmark cascade` shows what they do.
+_CONFIDENCE = {"fast": (0.9, 0.95), "best": (0.95, 0.98)}
+_NOVELTY = (0.8, 0.85)
+_OWN_VOTE, _OTHER_VOTE = 0.25, 0.4  # of the backbone itself at half the size, and of another
 
 
 def chosen_quality(quality: Quality | None, fast: bool) -> Quality:
@@ -33,9 +36,11 @@ def rule_for(quality: Quality, backbone: Backbone, many_views: bool) -> Rule:
     blocks = () if many_views else middle_blocks(backbone)
     first_pass = None
     if quality != "balanced" and (cheap := _cheap_backbone(quality, backbone)):
-        confidence, novelty = _BANDS[quality]
+        vote = _OWN_VOTE if cheap.spec.resized_from else _OTHER_VOTE
         spec = cheap.with_mean_tokens(() if many_views else middle_blocks(cheap)).spec
-        first_pass = FirstPass(backbone=spec, confidence=confidence, novelty=novelty)
+        first_pass = FirstPass(
+            backbone=spec, confidence=_CONFIDENCE[quality], novelty=_NOVELTY, vote=vote
+        )
     return Rule(name="discriminant-1", quality=quality, mean_tokens=blocks, first_pass=first_pass)
 
 
@@ -48,9 +53,9 @@ def middle_blocks(backbone: Backbone) -> tuple[int, ...]:
 
 
 def _cheap_backbone(quality: Quality, backbone: Backbone) -> Backbone | None:
-    """The small DINOv2 before the large one; else the backbone's own weights at half the size."""
+    """The small DINOv2 before a larger one; else the backbone's own weights at half the size."""
     first, size = backbone.members[0], backbone.spec.image_size
-    if quality == "best" and backbone.spec.revision and backbone.name == LARGE_BACKBONE:
+    if quality == "best" and backbone.spec.revision and backbone.name in _AFTER_SMALL:
         return open_backbone(DEFAULT_BACKBONE, size).made_fast()
     patch = first.family.size_step(first.spec)
     if size // patch < _LEAST_PATCHES_TO_HALVE:

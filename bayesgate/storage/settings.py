@@ -18,6 +18,7 @@ class FirstPass(Record):
     backbone: FeatureSpec
     confidence: tuple[float, float]  # it has no share under the first, and all from the second
     novelty: tuple[float, float]  # it has all under the first, and no share from the second
+    vote: float = Field(ge=0, lt=1)  # its weight in the answer for an image that it passes on
 
     @model_validator(mode="after")
     def _rising(self) -> Self:
@@ -39,6 +40,7 @@ class Rule(Record):
         words = f"{self.name} with mean tokens {list(self.mean_tokens)}"
         if first := self.first_pass:
             words += f" behind #{first.backbone.key()[:12]} at {first.confidence}, {first.novelty}"
+            words += f" with a vote of {first.vote}"
         return words
 
 

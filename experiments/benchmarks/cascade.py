@@ -1,17 +1,17 @@
-"""What the first pass's bands cost and save, by cross-validation on training images."""
+"""What the first pass's bands and vote cost and save, by cross-validation on training images."""
 
 import numpy as np
 
 from bayesgate import Classifier
 from bayesgate.evaluation.table import ScoredTable
-from bayesgate.methods.default.cascade import blend, first_share
+from bayesgate.methods.default.cascade import blend, first_share, joint
 from bayesgate.methods.default.learner import BayesGate
 from bayesgate.methods.default.stage import Stage
 from bayesgate.model.classifier import handle_of
 from experiments.benchmarks.folds import embedded_by, folds, targets_of, training_sets
 from experiments.benchmarks.saving import Benchmark
 
-SHIFTS = (-0.15, -0.05, 0.0, 0.04)  # of the band of confidence
+SHIFTS = (-0.1, -0.05, 0.0, 0.015)  # of the band of confidence
 
 
 def out_of_fold(
@@ -38,18 +38,19 @@ def main() -> None:
     assert learner.rule.first_pass
     shipped = learner.rule.first_pass
     table = benchmark.table(
-        "data", "band of confidence", "passed on", "accuracy", "calibration error", "flagged"
+        "data", "first pass", "passed on", "accuracy", "calibration error", "flagged"
     )
     for name, data in list(training_sets().items())[: given.sets]:
         targets = targets_of(data)
         first, second = (out_of_fold(s, embedded_by(s, data), targets) for s in learner.stages)
-        shares = {"no first pass": np.zeros(len(targets))}
+        shares = {"none": (np.zeros(len(targets)), 0.0)}
+        shares["as shipped, without a vote"] = first_share(shipped, *first), 0.0
         for shift in SHIFTS:
             low, high = (edge + shift for edge in shipped.confidence)
             bands = shipped.model_copy(update={"confidence": (low, high)})
-            shares[f"{low:.2f} to {high:.2f}"] = first_share(bands, *first)
-        for band, share in shares.items():
-            scores = blend(first[0], second[0], share[:, None])
+            shares[f"sure from {low:.3g} to {high:.3g}"] = first_share(bands, *first), shipped.vote
+        for band, (share, vote) in shares.items():
+            scores = joint(first[0], second[0], share, vote)
             scored = ScoredTable.of_scores(scores, range(scores.shape[1]), targets)
             table.add(
                 *(name, band, f"{np.mean(share < 1):.0%}", f"{scored.accuracy:.2%}"),

@@ -3,13 +3,14 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy import special
 
 import bayesgate
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.cli.main import main
 from bayesgate.errors import ModelError, OptionError
 from bayesgate.methods.default import forecast
-from bayesgate.methods.default.cascade import first_share
+from bayesgate.methods.default.cascade import first_share, joint
 from bayesgate.model.classifier import handle_of
 from bayesgate.model.folders import open_or_create
 
@@ -37,7 +38,7 @@ def test_each_quality_stands_for_a_backbone_and_a_first_pass():
     ] == [
         ("dinov2-small", "int8", "dinov2-small at 112 px"),
         ("dinov2-small", "float32", None),
-        ("dinov2-base", "int8", "dinov2-small at 210 px"),
+        ("dinov2-large", "int8", "dinov2-small at 210 px"),
     ]
     assert [each["quality"] for each in about.values()] == list(about)
     assert bayesgate.Classifier().info() == about["balanced"]
@@ -101,6 +102,15 @@ def test_the_first_pass_fades_out_within_its_bands(taught):
     novelty = np.array([0, 0, 0, calm, (calm + novel) / 2, novel])
     share = first_share(bands, np.stack([confidence, 1 - confidence], axis=1), novelty)
     np.testing.assert_allclose(share, [0, 0.5, 1, 1, 0.5, 0], atol=1e-9)
+
+
+def test_the_first_pass_has_a_vote_on_what_it_passes_on():
+    first, second = np.array([[0.9, 0.1, 0]] * 3), np.array([[0.2, 0.8, 0]] * 3)
+    answers = joint(first, second, np.array([0, 0.5, 1]), vote=0.25)
+    voted = special.expit(0.25 * special.logit(0.9) + 0.75 * special.logit(0.2))
+    np.testing.assert_allclose(answers[:, 0], [voted, (voted + 0.9) / 2, 0.9])
+    np.testing.assert_allclose(answers.sum(axis=1), 1)
+    assert not answers[:, 2].any()
 
 
 def test_a_cascade_is_edited_and_regrouped_exactly(taught, cascaded, real_digits):

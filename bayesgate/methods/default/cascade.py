@@ -17,8 +17,8 @@ from bayesgate.types import Tensor
 class Cascade:
     """The two answers are blended within narrow bands, so that no answer jumps on a rounding.
 
-    The first pass has no share in an image that it finds at all novel. It is therefore always the
-    model's backbone that calls an image unknown.
+    The first pass passes on an image that it finds at all novel, and has no vote on its novelty.
+    It is therefore always the model's backbone that calls an image unknown.
     """
 
     stage: Stage
@@ -33,8 +33,9 @@ class Cascade:
         if len(rows := np.flatnonzero(share < 1)):
             share, later = share[rows], second(images.subset(rows))
             probabilities, samples, novelty = first
-            probabilities[rows] = blend(probabilities[rows], later.probabilities, share[:, None])
-            samples[:, rows] = blend(samples[:, rows], later.samples, share[:, None])
+            vote = self.bands.vote
+            probabilities[rows] = joint(probabilities[rows], later.probabilities, share, vote)
+            samples[:, rows] = joint(samples[:, rows], later.samples, share, vote)
             novelty[rows] = blend(novelty[rows], later.novelty, share)
         return first
 
@@ -46,7 +47,8 @@ class Cascade:
         distances, own_novelty = self.gate.measure(embedded, ops)
         own = self.gate.probabilities(distances, ops)
         share = first_share(self.bands, own, own_novelty, ops)
-        return blend(own, probabilities, share[:, None]), blend(own_novelty, novelty, share)
+        probabilities = joint(own, probabilities, share, self.bands.vote, ops)
+        return probabilities, blend(own_novelty, novelty, share)
 
 
 def first_share(
@@ -55,6 +57,12 @@ def first_share(
     """The first pass's share in each image's answer, from its own figures."""
     sure = _ramp(xp.max(probabilities, axis=-1), bands.confidence, xp)
     return sure * (1 - _ramp(novelty, bands.novelty, xp))
+
+
+def joint(first: Tensor, second: Tensor, share: Tensor, vote: float, xp: ModuleType = np) -> Tensor:
+    """Both passes' probabilities as one. They err differently, so a geometric mean gains."""
+    voted = xp.power(first, vote) * xp.power(second, 1 - vote)
+    return blend(first, voted / xp.sum(voted, axis=-1, keepdims=True), share[:, None])
 
 
 def blend(first: Tensor, second: Tensor, share: Tensor) -> Tensor:
