@@ -15,6 +15,8 @@ from bayesgate.data.labelled import LabelledImages
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import Images
+from bayesgate.methods.default.cascade import first_share
+from bayesgate.methods.default.predictor import GaussianPredictor
 from bayesgate.model.classifier import Classifier, handle_of
 from bayesgate.types import Quality
 from experiments.benchmarks.data import cifar_quick, domains, field, taught
@@ -23,7 +25,7 @@ from experiments.benchmarks.saving import Benchmark
 from experiments.tasks import TaskData, joined, make_tasks
 
 PROBES: dict[str, Quality] = {"probe": "balanced", "probe-large": "best"}
-UNLEARNED_TASKS = 4  # of CIFAR's 20
+UNLEARNED_TASKS = {"cifar-quick": 4}  # of 20
 
 Jobs = dict[str, list[TaskData]]
 
@@ -38,9 +40,10 @@ def data_sets(train_per_class: int | None) -> dict[str, Callable[[], Jobs]]:
     }
 
 
-def figures(name: str, tasks: Sequence[TaskData]) -> list[str]:
+def figures(name: str, tasks: Sequence[TaskData], unlearned: int) -> list[str]:
+    """The AUROC is taken before the last `unlearned` tasks are learned."""
     test, auroc = joined([task.test for task in tasks]), ""
-    model = taught(new_model(name), tasks[:-UNLEARNED_TASKS] if len(tasks) == 20 else [])
+    model = taught(new_model(name), tasks[:-unlearned] if unlearned else [])
     if learned := len(model.info()["tasks"]):
         novelty = model.predict(test.sources, cache=True)["novelty"]
         auroc = f"{roc_auc_score(~np.isin(test.labels, model.classes_), novelty):.3f}"
@@ -54,7 +57,18 @@ def figures(name: str, tasks: Sequence[TaskData]) -> list[str]:
         f"{scored.unknown_share:.1%}",
         auroc,
         f"{size / 1e6:.1f}",
+        passed_on(model, test),
     ]
+
+
+def passed_on(model: Classifier, test: LabelledImages) -> str:
+    """The share of the images that reach a cascade's second pass."""
+    state = handle_of(model).state
+    assert isinstance(state.predictor, GaussianPredictor)
+    if not (cascade := state.predictor.cascade):
+        return ""
+    first = cascade.own_verdict(Images(test.sources, FeatureCache.from_environment()))
+    return f"{np.mean(first_share(cascade.bands, first.probabilities, first.novelty) < 1):.0%}"
 
 
 def probe(name: str, tasks: Sequence[TaskData]) -> list[str]:
@@ -69,7 +83,7 @@ def probe(name: str, tasks: Sequence[TaskData]) -> list[str]:
     model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
     scores = model.fit(plain(train), train.labels).predict_proba(plain(test))
     scored = ScoredTable.of_scores(scores, model.classes_, test.labels)
-    return [f"{scored.accuracy:.2%}", f"{scored.calibration_error:.3f}", "", "", ""]
+    return [f"{scored.accuracy:.2%}", f"{scored.calibration_error:.3f}", "", "", "", ""]
 
 
 def main() -> None:
@@ -82,12 +96,21 @@ def main() -> None:
     parser.add_argument("--train-per-class", type=int, help="of cifar100, in place of all 500")
     given = benchmark.start()
     table = benchmark.table(
-        "data", "model", "accuracy", "calibration error", "flagged", "AUROC", "a task, MB"
+        "data",
+        "model",
+        "accuracy",
+        "calibration error",
+        "flagged",
+        "AUROC",
+        "a task, MB",
+        "passed on",
     )
     for data in given.data:
         for job, tasks in data_sets(given.train_per_class)[data]().items():
             for name in given.models:
-                table.add(job, name, *(probe if name in PROBES else figures)(name, tasks))
+                unlearned = UNLEARNED_TASKS.get(data, 0)
+                row = probe(name, tasks) if name in PROBES else figures(name, tasks, unlearned)
+                table.add(job, name, *row)
 
 
 if __name__ == "__main__":

@@ -25,10 +25,13 @@ class Cascade:
     gate: Gate
     bands: FirstPass
 
+    def own_verdict(self, images: Images, among: np.ndarray | None = None) -> Verdict:
+        return self.gate.verdict(self.stage.embed(images.features(self.stage.backbone)), among)
+
     def verdict(
         self, images: Images, among: np.ndarray | None, second: Callable[[Images], Verdict]
     ) -> Verdict:
-        first = self.gate.verdict(self.stage.embed(images.features(self.stage.backbone)), among)
+        first = self.own_verdict(images, among)
         share = first_share(self.bands, first.probabilities, first.novelty)
         if len(rows := np.flatnonzero(share < 1)):
             share, later = share[rows], second(images.subset(rows))

@@ -42,7 +42,7 @@ class GaussianPredictor(Predictor):
         self._stage, self._gate, self._knowledge = stage, gate, knowledge
         self._step = max(1, _VALUES_A_STEP // (SAMPLES * len(knowledge.classes)))
         self._branches: TunedExperts | None = None
-        self._cascade, self.tuning = cascade, Tuning()
+        self.cascade, self.tuning = cascade, Tuning()
         self.features = (cascade.stage.backbone if cascade else stage.backbone,)
         if any(map(has_branch, knowledge.tasks)):
             start_keras()
@@ -80,7 +80,7 @@ class GaussianPredictor(Predictor):
         """From resized pixels in 0..255 to `probabilities` and `novelty`, in keras.ops."""
         from keras import ops
 
-        stage, cascade = self._stage, self._cascade
+        stage, cascade = self._stage, self.cascade
         refine = self._branches.symbolic() if self._branches else None
 
         def answer(pixels: Tensor, gate_pixels: Tensor = None) -> dict[str, Tensor]:
@@ -105,8 +105,8 @@ class GaussianPredictor(Predictor):
         def own(images: Images) -> Verdict:
             return self._gate.verdict(self.embed(images), among)
 
-        if self._cascade:  # which is in 8 bits, and so has no branch
-            return self._cascade.verdict(images, among, own)
+        if self.cascade:  # which is in 8 bits, and so has no branch
+            return self.cascade.verdict(images, among, own)
         if self._branches is None:
             return own(images)
         activations = self._branches.pool.activations(images)
