@@ -13,7 +13,7 @@ _AFTER_SMALL = ("dinov2-base", LARGE_BACKBONE)
 _LEAST_PATCHES_TO_HALVE = 12  # a side; half of a smaller grid is sure of too little
 # The first pass's bands of confidence and of novelty. `benchmark cascade` shows what they cost.
 _BANDS = {"fast": ((0.9, 0.95), (0.8, 0.85)), "best": ((0.95, 0.98), (0.65, 0.7))}
-_OWN_VOTE, _OTHER_VOTE = 0.25, 0.4  # of the backbone itself at half the size, and of another
+_VOTE = 0.4  # of another network; the backbone itself at half the size has too little to add
 
 
 def chosen_quality(quality: Quality | None, fast: bool) -> Quality:
@@ -36,7 +36,7 @@ def rule_for(quality: Quality, backbone: Backbone, many_views: bool) -> Rule:
     first_pass = None
     if quality != "balanced" and (cheap := _cheap_backbone(quality, backbone)):
         confidence, novelty = _BANDS[quality]
-        vote = _OWN_VOTE if cheap.spec.resized_from else _OTHER_VOTE
+        vote = 0 if cheap.spec.resized_from else _VOTE
         spec = cheap.with_mean_tokens(() if many_views else middle_blocks(cheap)).spec
         first_pass = FirstPass(backbone=spec, confidence=confidence, novelty=novelty, vote=vote)
     return Rule(name="discriminant-1", quality=quality, mean_tokens=blocks, first_pass=first_pass)

@@ -41,6 +41,10 @@ def test_each_quality_stands_for_a_backbone_and_a_first_pass():
         ("dinov2-large", "int8", "dinov2-small at 210 px"),
     ]
     assert [each["quality"] for each in about.values()] == list(about)
+    rules = (
+        handle_of(bayesgate.Classifier(quality=q)).state.settings.rule for q in ("fast", "best")
+    )
+    assert [rule.first_pass.vote for rule in rules] == [0, 0.4]
     assert bayesgate.Classifier().info() == about["balanced"]
     assert bayesgate.Classifier(fast=True).info() == about["fast"]
 
