@@ -4,6 +4,7 @@ Features stay in the cache, so a run that is stopped goes on where it was.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -30,13 +31,20 @@ UNLEARNED_TASKS = {"cifar-quick": 4}  # of 20
 Jobs = dict[str, list[TaskData]]
 
 
-def data_sets(train_per_class: int | None) -> dict[str, Callable[[], Jobs]]:
-    whole = {"train_per_class": train_per_class, "test_per_class": None}
+def cifar100(every: int) -> list[TaskData]:
+    """Evenly spaced training images: names sort by sub-kind, so the first bears are cubs."""
+    return [
+        replace(task, train=task.train.subset(range(0, len(task.train.labels), every)))
+        for task in cifar_quick(20, train_per_class=None, test_per_class=None)
+    ]
+
+
+def data_sets(every: int) -> dict[str, Callable[[], Jobs]]:
     return {
         "field": lambda: {data.name: make_tasks([data], 2, None) for data in field()},
         "domains": lambda: {"six domains": domains()},
         "cifar-quick": lambda: {"CIFAR quick": cifar_quick(20)},
-        "cifar100": lambda: {"CIFAR-100": cifar_quick(20, **whole)},
+        "cifar100": lambda: {"CIFAR-100": cifar100(every)},
     }
 
 
@@ -88,12 +96,12 @@ def probe(name: str, tasks: Sequence[TaskData]) -> list[str]:
 
 def main() -> None:
     benchmark = Benchmark(__file__, __doc__)
-    parser, names = benchmark.parser, list(data_sets(None))
+    parser, names = benchmark.parser, list(data_sets(1))
     parser.add_argument(
         "--models", nargs="+", choices=[*MODELS, *PROBES], default=[*MODELS, *PROBES]
     )
     parser.add_argument("--data", nargs="+", choices=names, default=names[:-1])
-    parser.add_argument("--train-per-class", type=int, help="of cifar100, in place of all 500")
+    parser.add_argument("--every", type=int, default=1, help="learn one cifar100 image of so many")
     given = benchmark.start()
     table = benchmark.table(
         "data",
@@ -106,7 +114,7 @@ def main() -> None:
         "passed on",
     )
     for data in given.data:
-        for job, tasks in data_sets(given.train_per_class)[data]().items():
+        for job, tasks in data_sets(given.every)[data]().items():
             for name in given.models:
                 unlearned = UNLEARNED_TASKS.get(data, 0)
                 row = probe(name, tasks) if name in PROBES else figures(name, tasks, unlearned)
