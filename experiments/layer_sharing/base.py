@@ -48,7 +48,8 @@ def _trained(
     setup: Setup, images: LabelledImages, work: Path, devices: Devices
 ) -> bayesgate.Classifier:
     """Trained once for all the cases that have this base, and for a run that resumes."""
-    content = json.dumps([setup.model_dump(), images.labels])
+    digests = [source.digest() for source in images.sources]
+    content = json.dumps([setup.model_dump(), images.labels, digests])
     name = f"base-{len(set(images.labels))}-{hashlib.sha256(content.encode()).hexdigest()[:12]}"
     if not (work / name / "manifest.json").exists():
         model = setup.classifier()

@@ -69,6 +69,7 @@ class CasesSetup(Setup):
     strategies: list[str]
     cases: list[Case]
     gates: list[Gate]
+    spread_validation: bool = False  # CIFAR's names sort by sub-kind, so the last differ
     least_base_accuracy: float = 0  # on its validation images
     fallbacks: list[Fallback] = Field(default_factory=list)
 

@@ -11,7 +11,7 @@ from bayesgate.storage.knowledge import sorted_labels
 from bayesgate.types import Label, listed
 from experiments.datasets.load import load_dataset
 from experiments.layer_sharing.config import Case, CasesSetup
-from experiments.tasks import VALIDATION_SHARE, TaskData, hashed_once
+from experiments.tasks import VALIDATION_SHARE, TaskData, hashed_once, joined
 
 
 def pick(
@@ -25,6 +25,16 @@ def pick(
         if after < seen[label] <= after + count and (classes is None or label in classes):
             rows.append(row)
     return images.subset(rows)
+
+
+def spread_out(images: LabelledImages, share: float) -> tuple[LabelledImages, LabelledImages]:
+    """The rest, and evenly spaced images that are `share` of each class."""
+    counts, labels = Counter(images.labels), np.array(images.labels, object)
+    held = np.zeros(len(labels), bool)
+    for label, count in counts.items():
+        places = np.linspace(0, count, round(share * count), endpoint=False).astype(int)
+        held[np.flatnonzero(labels == label)[places]] = True
+    return images.subset(np.flatnonzero(~held)), images.subset(np.flatnonzero(held))
 
 
 def tasks_of(
@@ -51,8 +61,11 @@ def tasks_of(
         )
     tasks, validation = {}, {}
     for name, (source, classes, count) in parts.items():
-        train = hashed_once(pick(source.train, count, classes=classes))
-        test = hashed_once(pick(source.test, setup.test_per_class, classes=classes))
-        tasks[name] = TaskData(name, train, test)
+        train = pick(source.train, count, classes=classes)
         validation[name] = pick(source.train, setup.validation_per_class, count, classes)
+        if setup.spread_validation:
+            both = joined([train, validation[name]])
+            train, validation[name] = spread_out(both, len(validation[name]) / len(both))
+        test = pick(source.test, setup.test_per_class, classes=classes)
+        tasks[name] = TaskData(name, hashed_once(train), hashed_once(test))
     return tasks, validation

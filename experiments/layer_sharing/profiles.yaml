@@ -39,6 +39,7 @@ cpu:
     image_size: 64
     train_per_class: 450
     validation_per_class: 50
+    spread_validation: true
     test_per_class: 100
     options: {epochs: 8, base_epochs: 8, batch_size: 64, views: 2, flip: true, validation: 0.05}
     least_base_accuracy: 0.7
@@ -61,6 +62,7 @@ full:
     image_size: 64
     train_per_class: 450
     validation_per_class: 50
+    spread_validation: true
     test_per_class: 100
     options: {epochs: 10, base_epochs: 20, batch_size: 128, views: 2, flip: true, validation: 0.05}
     strategies: [bayes, slides]

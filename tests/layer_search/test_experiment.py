@@ -7,6 +7,7 @@ import yaml
 from click.testing import CliRunner
 from scipy.stats import ttest_rel
 
+from bayesgate.data.sources import FileSource
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.layer_search.settings import SearchSettings
 from bayesgate.layer_search.strategies import explore
@@ -14,7 +15,8 @@ from experiments.folders import LAYER_SHARING_PROFILES as PROFILES
 from experiments.layer_sharing import base
 from experiments.layer_sharing.__main__ import main
 from experiments.layer_sharing.cases import paired_gain
-from experiments.layer_sharing.config import load_profile
+from experiments.layer_sharing.config import Case, load_profile
+from experiments.layer_sharing.images import pick, tasks_of
 from experiments.layer_sharing.replay import replay_measured, succeeds
 from experiments.layer_sharing.report import Report
 from experiments.layer_sharing.similarity import similar_layers, similarity_score
@@ -51,6 +53,24 @@ def test_every_profile_holds_the_slides_cases_and_valid_options(name):
     assert [case.name for case in profile.cases.cases] == ["70+30", "60+30", "60+10"]
     for setup in profile.curve, profile.cases:
         assert setup.classifier().info()["backbone"] == "resnet50"
+
+
+@pytest.mark.parametrize(("spread", "places"), [(False, [9, 10, 11]), (True, [0, 4, 8])])
+def test_validation_images_are_the_last_or_spread_among_the_others(
+    spread, places, real_digits, tmp_path
+):
+    for split, start in ("train", 0), ("test", 100):
+        real_digits.write(tmp_path / split, range(3), 12, start)
+    sizes = {"train_per_class": 9, "validation_per_class": 3, "spread_validation": spread}
+    setup = load_profile(PROFILES, "cpu").cases.model_copy(update={"data": str(tmp_path), **sizes})
+    tasks, validation = tasks_of(setup, Case(base=2, new=1, drops=[2]))
+    for name, task in tasks.items():
+        for label in task.classes:
+            files = [FileSource(file) for file in sorted((tmp_path / "train" / label).iterdir())]
+            held = [files.pop(place) for place in reversed(places)][::-1]
+            for part, expected in (task.train, files), (validation[name], held):
+                found = pick(part, 12, classes=[label]).sources
+                assert [each.digest() for each in found] == [each.digest() for each in expected]
 
 
 @pytest.mark.research
