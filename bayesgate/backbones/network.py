@@ -71,6 +71,23 @@ class Tail(keras.Model):
         given = dict(zip(self._sources, activations, strict=True))
         return ops.cast(self._wiring.run(given, drop)[self._output], "float32")
 
+    @property
+    def lone_convolution(self) -> tuple[int, layers.Conv2D] | None:
+        """The only masked layer, if it convolves one of the activations, and that one's place."""
+        if len(self._mask_columns) != 1:
+            return None
+        node = self._wiring.nodes[min(self._mask_columns)]
+        plain = isinstance(node.layer, layers.Conv2D) and node.layer.groups == 1
+        if not plain or node.inputs[0] not in self._sources:
+            return None
+        return self._sources.index(node.inputs[0]), node.layer
+
+    def after_convolution(self, activations: Sequence[Tensor], convolved: Tensor) -> Tensor:
+        """The features, given the output of the `lone_convolution`."""
+        (number,) = self._mask_columns
+        given = dict(zip(self._sources, activations, strict=True)) | {number: convolved}
+        return self._wiring.only(self._wiring.nodes.keys() - {number}).run(given)[self._output]
+
 
 class Trunk:
     """Runs the shared layers once, and returns what crosses each of several cuts."""

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from bayesgate.backbones.compiled import compiled
 from bayesgate.backbones.weights import load_weights
 from bayesgate.experts.expert import branch_weights
 from bayesgate.experts.sampling import ask_head
+from bayesgate.experts.tails import CompiledTail
 from bayesgate.experts.uncertainty import Opinions
 from bayesgate.types import Tensor
 from bayesgate.vectors import unit_length
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 Activations: TypeAlias = Mapping[int, Sequence[Tensor]]  # for each cut, what crosses it
 
 EXPERT = "expert"  # the name of a task's file
-_STEP_VALUES = 2**21  # most numbers that go into one step, which bounds its working memory
 
 
 class ExpertPool:
@@ -59,7 +58,7 @@ class ExpertPool:
         self.features = (backbone,) if cached else ()
         self.pixels = () if cached else (backbone.resize,)
         self._loaded: OrderedDict[tuple[int, str], Arrays] = OrderedDict()
-        self._tails: dict[tuple[int, Dropout | None], _CompiledTail] = {}
+        self._tails: dict[tuple[int, Dropout | None], tuple[CompiledTail, np.ndarray]] = {}
         self._head_masks: dict[Dropout | None, np.ndarray] = {}
         self._lock = threading.Lock()
 
@@ -143,40 +142,17 @@ class ExpertPool:
     ) -> np.ndarray:
         cut = self.cuts[position]
         if (cut, dropout) not in self._tails:
-            self._tails[cut, dropout] = _CompiledTail(
-                self.network, cut, self.backbone.dimensions, dropout
-            )
-        branch, arrays = self._tails[cut, dropout], self._load(position, file)
+            tail = self.network.tail(cut, dropout=dropout is not None)
+            masks = _masks(dropout, tail.mask_size, self.backbone.dimensions)
+            branch_masks, head_masks = np.split(masks, [tail.mask_size], axis=1)
+            self._tails[cut, dropout] = CompiledTail(tail, branch_masks), head_masks
+        (branch, head_masks), arrays = self._tails[cut, dropout], self._load(position, file)
         if branch.holds != (position, file):
             branch.holds = None  # in case loading is interrupted
             load_weights(branch.tail, branch_weights(arrays))
             branch.holds = (position, file)
         features = branch.features(activations[cut], rows)
-        return ask_head(unit_length(features), branch.head_masks, arrays)
-
-
-class _CompiledTail:
-    """One compiled tail, which every expert with its cut borrows in turn."""
-
-    def __init__(
-        self, network: Network, cut: int, dimensions: int, dropout: Dropout | None
-    ) -> None:
-        self.tail = tail = network.tail(cut, dropout=dropout is not None)
-        self.holds: tuple[int, str] | None = None
-        masks = _masks(dropout, tail.mask_size, dimensions)
-        self._masks, self.head_masks = np.split(masks, [-dimensions], axis=1)
-        self._run = compiled(lambda masks, *crossing: tail(list(crossing), masks=masks))
-
-    def features(self, crossing: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
-        """(rows, samples, dimensions), with pairs of an image and a sample batched together."""
-        samples = len(self._masks)
-        pairs = len(rows) * samples
-        step = max(1, _STEP_VALUES // sum(array[0].size for array in crossing))
-        outputs = []
-        for first in range(0, pairs, step):
-            image, sample = np.divmod(np.arange(first, min(first + step, pairs)), samples)
-            outputs.append(self._run(self._masks[sample], *(a[rows[image]] for a in crossing)))
-        return np.concatenate(outputs).reshape(len(rows), samples, -1)
+        return ask_head(unit_length(features), head_masks, arrays)
 
 
 def _masks(dropout: Dropout | None, branch_size: int, dimensions: int) -> np.ndarray:

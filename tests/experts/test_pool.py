@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from bayesgate.experts import pool as pool_module
-from bayesgate.experts import sampling
+from bayesgate.experts import sampling, tails
 from bayesgate.experts.expert import Expert
 from bayesgate.experts.options import ExpertOptions
 from bayesgate.experts.pool import EXPERT, ExpertPool
@@ -21,12 +20,12 @@ from bayesgate.storage.knowledge import Task
 pytestmark = pytest.mark.research
 
 DROPOUT = Dropout(branch_rate=0.05, head_rate=0.5, samples=7, seed=0)
-CUTS = {(0, 1): 19, (2, 3, 4): 20, (5, 6, 7): 19, (8, 9): 20}
+CUTS = {(0, 1): 19, (2, 3, 4): 20, (5, 6, 7): 19, (8, 9): 20, (3, 8): 18}
 
 
 @pytest.fixture(scope="module")
 def tasks(resnet, lesson_of):
-    """Two branches with one cut, and two heads, of different numbers of classes."""
+    """Two branches with one cut, a longer one and two heads, of different numbers of classes."""
     made = []
     for classes, cut in CUTS.items():
         lesson = lesson_of(classes, count=20, shared_layers=cut)
@@ -52,7 +51,7 @@ EVERYONE = np.ones((10, len(CUTS)), bool)
 
 @pytest.mark.parametrize("dropout", [None, DROPOUT])
 def test_the_fast_path_equals_a_plain_loop(pool, activations, resnet, dropout, monkeypatch):
-    monkeypatch.setattr(pool_module, "_STEP_VALUES", 9000)  # steps that end within an image
+    monkeypatch.setattr(tails, "_STEP_VALUES", 9000)  # steps that end within an image
     monkeypatch.setattr(sampling, "_STEP_VALUES", 56)  # with more rows than classes, and fewer
     fast = pool.opinions(activations, EVERYONE, dropout=dropout)
     for position, (task, cut) in enumerate(zip(pool.tasks, pool.cuts, strict=True)):
@@ -106,8 +105,8 @@ def test_experts_load_on_demand_and_evicted_ones_are_freed(tasks, activations, r
     files = [Watched(task.files[EXPERT]) for task in tasks]
     watched = [replace(task, files={EXPERT: f}) for task, f in zip(tasks, files, strict=True)]
     pool = ExpertPool(watched, resnet, limit)
-    pool.opinions(activations, EVERYONE & [False, False, True, False])
-    assert [len(file.given) for file in files] == [0, 0, 1, 0]
+    pool.opinions(activations, EVERYONE & [False, False, True, False, False])
+    assert [len(file.given) for file in files] == [0, 0, 1, 0, 0]
     pool.opinions(activations, EVERYONE)
     pool.opinions(activations, EVERYONE)
     gc.collect()
@@ -117,7 +116,7 @@ def test_experts_load_on_demand_and_evicted_ones_are_freed(tasks, activations, r
 
 def test_a_convolutional_branch_is_more_uncertain_on_other_digits(pool, lesson_of):
     own, other = lesson_of((0, 1), count=20, skip=20), lesson_of((2, 5, 7, 8), count=10)
-    wanted = np.ones((40, 1), bool) & [True, False, False, False]
+    wanted = np.ones((40, 1), bool) & [True, False, False, False, False]
     means = []
     for lesson in (own, other):
         opinions = pool.opinions(pool.activations(lesson.images), wanted, dropout=DROPOUT)
