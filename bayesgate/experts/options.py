@@ -24,6 +24,9 @@ class ExpertOptions(Options):
     patience: int = Field(default=2, ge=1, description="epochs without progress before stopping")
     batch_size: int = Field(default=32, ge=1, description="images in a training step")
     learning_rate: float = Field(default=1e-4, gt=0, description="Adam's rate for a branch")
+    decay: Literal["constant", "cosine"] = Field(
+        default="constant", description="with cosine, that rate falls to zero by the last epoch"
+    )
     views: int = Field(default=2, ge=0, le=100, description="augmented copies of each image")
     flip: bool = Field(default=False, description="mirror half of the augmented copies")
     experts_in_memory: int | None = Field(

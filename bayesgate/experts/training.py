@@ -164,7 +164,11 @@ class _Training:
         options = self.options
         old_variables = [] if old_head is None else old_head.trainable_variables
         schedule = Schedule(
-            options.epochs, options.batch_size, options.learning_rate, patience=options.patience
+            options.epochs,
+            options.batch_size,
+            options.learning_rate,
+            patience=options.patience,
+            decay=options.decay,
         )
         train(
             expert.trainable_variables + old_variables,

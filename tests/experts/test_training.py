@@ -96,6 +96,20 @@ def test_a_start_gives_the_branch_its_first_weights(resnet, lesson_of, branch):
         np.testing.assert_allclose(branch_weights(new.arrays)[name], array, atol=1e-8)
 
 
+def test_a_cosine_decay_halves_the_second_of_two_steps(resnet, lesson_of):
+    lesson = lesson_of((1, 7), count=4, shared_layers=CUT)
+
+    def weights(**schedule):
+        options = ExpertOptions(views=0, validation=0, **schedule)
+        arrays = branch_weights(train_expert(lesson, resnet, options, 0).arrays)
+        return np.concatenate([array.ravel() for array in arrays.values()])
+
+    first = weights(epochs=1)
+    whole, decayed = weights(epochs=2) - first, weights(epochs=2, decay="cosine") - first
+    assert np.abs(whole).max() > 1e-5
+    np.testing.assert_allclose(decayed, whole / 2, atol=1e-6)
+
+
 @pytest.mark.parametrize("cut", [-1, 21])
 def test_a_cut_outside_the_backbone_is_refused(resnet, lesson_of, cut):
     with pytest.raises(OptionError, match="shared_layers must be from 0 to 20"):
