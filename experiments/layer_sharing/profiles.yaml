@@ -1,5 +1,5 @@
 # docs/research/layer-sharing.md explains the keys.
-# `quick` is sized for an hour of one core, `cpu` for a night of two, and the others for a GPU.
+# `quick` is sized for an hour of one core, `cpu` for three hours, and the others for a GPU.
 quick:
   curve: &curve
     data: mnist10k
@@ -32,7 +32,7 @@ quick:
       - {backbone: resnet50, image_size: 32}
       - {backbone: dinov2-small, image_size: 224}
 
-# The slides' 70+30 on all of CIFAR-100, and a new task from another domain on the same base.
+# The slides' 70+30 on all of CIFAR-100.
 cpu:
   cases:
     <<: *cases
@@ -41,13 +41,13 @@ cpu:
     validation_per_class: 50
     spread_validation: true
     test_per_class: 100
-    options: {epochs: 8, base_epochs: 8, batch_size: 64, views: 2, flip: true, validation: 0.05}
+    options:
+      {epochs: 2, base_epochs: 1, batch_size: 64, learning_rate: 2.0e-4, decay: cosine, views: 0, validation: 0}
     least_base_accuracy: 0.7
-    fallbacks: [{image_size: 96}, {image_size: 128}]
+    fallbacks: [{image_size: 64, options: {base_epochs: 2}}, {image_size: 96}]
     budget: 6
     cases:
-      - {base: 70, new: 30, drops: [2, 3], cuts: &cuts [53, 0, 47, 39, 24, 43, 11]}
-      - {base: 70, new: 8, new_data: domains/colorectal_histology, drops: [2], cuts: *cuts}
+      - {base: 70, new: 30, drops: [2, 3], cuts: [53, 0, 47, 39, 24, 43]}
     gates: []
 
 # Every image, still small.
