@@ -15,7 +15,7 @@ from experiments.folders import LAYER_SHARING_PROFILES as PROFILES
 from experiments.layer_sharing import base
 from experiments.layer_sharing.__main__ import main
 from experiments.layer_sharing.cases import paired_gain
-from experiments.layer_sharing.config import Case, load_profile
+from experiments.layer_sharing.config import Case, Fallback, load_profile
 from experiments.layer_sharing.images import pick, tasks_of
 from experiments.layer_sharing.replay import replay_measured, succeeds
 from experiments.layer_sharing.report import Report
@@ -127,7 +127,9 @@ def test_larger_images_are_tried_until_the_base_is_good_enough(accuracies, chose
     measured = iter(accuracies)
     monkeypatch.setattr(base, "_trained", lambda setup, *_: setup.image_size)
     monkeypatch.setattr(base, "scored", lambda *_, cache: SimpleNamespace(accuracy=next(measured)))
-    found = base.chosen_base(load_profile(PROFILES, "cpu").cases, [], [], None, "one")
+    larger = {"fallbacks": [Fallback(image_size=96), Fallback(image_size=128)]}
+    setup = load_profile(PROFILES, "cpu").cases.model_copy(update=larger)
+    found = base.chosen_base(setup, [], [], None, "one")
     assert found.model == chosen
     assert [row["validation"] for row in found.tried] == accuracies
     assert [row["image_size"] for row in found.tried if row["chosen"]] == [chosen]
