@@ -21,12 +21,12 @@ LABELS = {
     "avalanche": "Avalanche, DINOv2-S",
     "avalanche-large": "Avalanche, DINOv2-L",
 }
+GIGAFLOPS = 200
 
 
 def accuracy_against_speed(folder: Path = RESULTS / "benchmarks") -> Figure:
     """A contestant whose accuracy on the field sets was not measured is a vertical line."""
-    runs = pd.concat(map(pd.read_csv, sorted(folder.glob("peers*.2.csv"))))
-    speeds = runs.groupby("model")["predicting, images/s"].mean()
+    speeds = pd.concat(map(_speeds, sorted(folder.glob("peers*.2.csv")))).groupby("model").mean()
     scores = pd.concat(map(pd.read_csv, sorted(folder.glob("qualities*.csv"))))
     scores = scores[scores["data"].isin([Path(name).name for name in FIELD])]
     accuracies = scores["accuracy"].str.rstrip("%").astype(float).groupby(scores["model"]).mean()
@@ -41,16 +41,23 @@ def accuracy_against_speed(folder: Path = RESULTS / "benchmarks") -> Figure:
         else:
             axis.axvline(speeds[name], color=colour, linestyle=":")
             on_axis = axis.get_xaxis_transform()
-            place = speeds[name], 0.5
-            axis.annotate(
-                LABELS[name], place, xycoords=on_axis, rotation=90, ha="right", color=colour
-            )
-    axis.set(xscale="log", xlabel="images predicted a second", ylabel="accuracy, field sets")
+            side = "right" if name.startswith("avalanche") else "left"  # the peers lie close
+            place = speeds[name], 0.4
+            axis.annotate(LABELS[name], place, xycoords=on_axis, rotation=90, ha=side, color=colour)
+    speed = f"images predicted a second, at {GIGAFLOPS} GFLOP/s"
+    axis.set(xscale="log", xlabel=speed, ylabel="accuracy, field sets")
     axis.set_xticks([1, 2, 5, 10, 20, 50, 100])
     axis.margins(y=0.25)
     axis.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     axis.yaxis.set_major_formatter(PercentFormatter(decimals=1))
     return figure
+
+
+def _speeds(table: Path) -> pd.Series:
+    """Scaled by the run's own sgemm rate, since runs may come from different machines."""
+    machine = pd.read_csv(table.with_name(table.name.replace(".2.csv", ".csv")))
+    rates = pd.read_csv(table, index_col="model")["predicting, images/s"]
+    return rates * GIGAFLOPS / machine["sgemm, GFLOP/s"].item()
 
 
 if __name__ == "__main__":
