@@ -58,4 +58,6 @@ def test_every_shipped_profile_gives_its_methods_options_that_they_have(path):
         for entry in load_config(path, profile).methods:
             if entry.method != PROBE_NAME:
                 options = learner_class(entry.method).options_type.parse(entry.options)
-                assert options.model_fields_set >= set(entry.options)
+                listing = entry.options.get("uncertainty") == "top-class"
+                implied = {"bayesian_penalty"} if listing else set()
+                assert options.model_fields_set == set(entry.options) | implied
