@@ -35,6 +35,7 @@ profiles:
         options: {<<: *listing, start_from_related: false}
   cpu: # the same on few images and epochs, with only the last convolution fine-tuned
     <<: *thesis
+    clock: cpu
     tasks: [2, 5, 10, 20]
     class_orders: [1993]
     train_per_class: 10

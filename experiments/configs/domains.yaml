@@ -30,6 +30,7 @@ profiles:
         options: {validation: 0.25, start_from_related: false}
   cpu: # the same on few images and epochs, with only the last block fine-tuned
     <<: *thesis
+    clock: cpu
     data:
       - domains/scenes15
       - domains/cub200_birds

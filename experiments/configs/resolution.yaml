@@ -25,6 +25,7 @@ profiles:
       - {<<: *whole, label: AutExp 128 px, image_size: 128}
   cpu: # as in cifar100.yaml, whose runs at 128 px it shares
     <<: *thesis
+    clock: cpu
     class_orders: [1993]
     train_per_class: 10
     test_per_class: 3
