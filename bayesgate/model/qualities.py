@@ -13,7 +13,7 @@ _AFTER_SMALL = ("dinov2-base", LARGE_BACKBONE)
 _LEAST_PATCHES_TO_HALVE = 12  # a side; half of a smaller grid is sure of too little
 # The first pass's bands of confidence and of novelty. `benchmark cascade` shows what they cost.
 _BANDS = {"fast": ((0.9, 0.95), (0.8, 0.85)), "best": ((0.95, 0.98), (0.65, 0.7))}
-_VOTE = 0.4  # of another network; the backbone itself at half the size has too little to add
+_VOTE = 0.2  # of another network; the backbone itself at half the size has too little to add
 
 
 def chosen_quality(quality: Quality | None, fast: bool) -> Quality:

@@ -1,6 +1,7 @@
 """What the first pass's bands and vote cost and save, by cross-validation on training images."""
 
 import numpy as np
+from sklearn.metrics import log_loss
 
 from bayesgate import Classifier
 from bayesgate.evaluation.table import ScoredTable
@@ -12,6 +13,7 @@ from experiments.benchmarks.folds import embedded_by, folds, targets_of, trainin
 from experiments.benchmarks.saving import Benchmark
 
 SHIFTS = (-0.1, -0.05, 0.0, 0.015)  # of the band of confidence
+VOTES = (0.0, 0.1, 0.2, 0.3, 0.4)
 
 
 def out_of_fold(
@@ -38,13 +40,13 @@ def main() -> None:
     assert learner.rule.first_pass
     shipped = learner.rule.first_pass
     table = benchmark.table(
-        "data", "first pass", "passed on", "accuracy", "calibration error", "flagged"
+        "data", "first pass", "passed on", "accuracy", "log loss", "calibration error", "flagged"
     )
     for name, data in list(training_sets().items())[: given.sets]:
         targets = targets_of(data)
         first, second = (out_of_fold(s, embedded_by(s, data), targets) for s in learner.stages)
         shares = {"none": (np.zeros(len(targets)), 0.0)}
-        shares["as shipped, without a vote"] = first_share(shipped, *first), 0.0
+        shares |= {f"a vote of {vote:g}": (first_share(shipped, *first), vote) for vote in VOTES}
         for shift in SHIFTS:
             low, high = (edge + shift for edge in shipped.confidence)
             bands = shipped.model_copy(update={"confidence": (low, high)})
@@ -54,6 +56,7 @@ def main() -> None:
             scored = ScoredTable.of_scores(scores, range(scores.shape[1]), targets)
             table.add(
                 *(name, band, f"{np.mean(share < 1):.0%}", f"{scored.accuracy:.2%}"),
+                f"{log_loss(targets, scores):.3f}",
                 f"{scored.calibration_error:.3f}",
                 f"{np.mean(blend(first[1], second[1], share) > 1):.1%}",
             )

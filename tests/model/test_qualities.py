@@ -44,7 +44,7 @@ def test_each_quality_stands_for_a_backbone_and_a_first_pass():
     rules = (
         handle_of(bayesgate.Classifier(quality=q)).state.settings.rule for q in ("fast", "best")
     )
-    assert [rule.first_pass.vote for rule in rules] == [0, 0.4]
+    assert [rule.first_pass.vote for rule in rules] == [0, 0.2]
     assert bayesgate.Classifier().info() == about["balanced"]
     assert bayesgate.Classifier(fast=True).info() == about["fast"]
 
