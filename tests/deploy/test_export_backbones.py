@@ -61,6 +61,17 @@ def test_onnx_holds_the_8_bit_weights_and_says_that_answers_are_only_close(fast,
     np.testing.assert_allclose(probabilities, in_keras["probabilities"], atol=1e-3)
 
 
+def test_weights_that_outgrow_an_onnx_file_are_refused(
+    toy_backbone, real_digits, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("bayesgate.deploy.onnx_file._MOST_BYTES", 1000)
+    model = bayesgate.Classifier(backbone=toy_backbone, image_size=16)
+    model.learn(*real_digits.take([0, 1]))
+    with pytest.raises(bayesgate.ModelError, match="use the format savedmodel"):
+        bayesgate.export(model, tmp_path / "out" / "model", "onnx")
+    assert not list((tmp_path / "out").iterdir())
+
+
 def test_the_graph_of_an_8_bit_backbone_is_nearer_to_it_than_full_precision_is(real_digits):
     exact = open_backbone(DRAWN / "registers-bf16-shards", 60).with_mean_tokens([1])
     fast, pixels = exact.made_fast(), squares(real_digits.images[:8], 60)
