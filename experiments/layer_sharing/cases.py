@@ -1,5 +1,6 @@
 """The slides' CIFAR-100 cases: train a base, search on validation images, report on test images."""
 
+import copy
 import logging
 import os
 from collections import defaultdict
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import bayesgate
+from bayesgate.data.labelled import LabelledImages
 from bayesgate.distributed.devices import use_devices
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.layer_search.result import SearchResult
@@ -19,12 +21,13 @@ from bayesgate.layer_search.trials import Trials
 from bayesgate.layer_search.validation import Validation
 from bayesgate.model.classifier import handle_of
 from bayesgate.model.learning import LearnHow, begin_task
+from bayesgate.model.state import State
 from bayesgate.training.checkpoints import keep_checkpoints
 from bayesgate.types import Devices
-from experiments.layer_sharing.base import chosen_base
+from experiments.layer_sharing.base import Base, chosen_base
 from experiments.layer_sharing.config import Case, CasesSetup, Gate
 from experiments.layer_sharing.images import tasks_of
-from experiments.tasks import data_digest, joined
+from experiments.tasks import TaskData, data_digest, joined
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +35,14 @@ log = logging.getLogger(__name__)
 def run_cases(setup: CasesSetup, work: Path, devices: Devices) -> Iterator[dict[str, pd.DataFrame]]:
     """The tables so far, after each base, each point of a curve and each search."""
     rows: dict[str, list[dict[str, object]]] = defaultdict(list)
+    bases: dict[int, Base] = {}
     for case in setup.cases:
-        for name, new in _CaseRun(setup, case, work, devices).rows():
+        tasks, validation = tasks_of(setup, case)
+        if case.base not in bases:
+            train = tasks["base"].train
+            bases[case.base] = chosen_base(setup, train, validation["base"], work, devices)
+        run = _CaseRun(setup, case, bases[case.base], tasks, validation, work, devices)
+        for name, new in run.rows():
             rows[name] += [{"case": case.name, **row} for row in new]
             yield {name: pd.DataFrame(rows[name])}
 
@@ -44,23 +53,39 @@ def paired_gain(table: ScoredTable, over: ScoredTable) -> tuple[float, float]:
     return float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
+def _with_epochs(state: State, epochs: int | None) -> State:
+    """A stored model's training options are fixed, but cases share a base and not a schedule."""
+    if epochs is None:
+        return state
+    learner = copy.copy(state.learner)
+    learner.options = learner.options.model_copy(update={"epochs": epochs})
+    return State(state.snapshot, learner)
+
+
 class _CaseRun:
-    def __init__(self, setup: CasesSetup, case: Case, work: Path, devices: Devices) -> None:
+    def __init__(
+        self,
+        setup: CasesSetup,
+        case: Case,
+        base: Base,
+        tasks: dict[str, TaskData],
+        validation: dict[str, LabelledImages],
+        work: Path,
+        devices: Devices,
+    ) -> None:
         self._setup, self._case, self._devices = setup, case, devices
-        self._tasks, validation = tasks_of(setup, case)
+        self._base, self._tasks = base, tasks
         self._test = joined([task.test for task in self._tasks.values()])
-        self._base = chosen_base(
-            setup, self._tasks["base"].train, validation["base"], work, devices
-        )
         self._classes = np.array(sorted(set(self._test.labels)), object)
         self._members = np.array([np.isin(self._classes, t.classes) for t in self._tasks.values()])
         self._posteriors = {gate: self._gate_posterior(gate) for gate in setup.gates}
         with use_devices(devices):
             how = LearnHow("new", 0, False, False)
-            base = handle_of(self._base.model).state
-            state, intake = begin_task(base, self._tasks["new"].train, how, False)
-            both = joined([validation["new"], validation["base"]])
-            held_out = Validation(both.sources, both.labels, None)
+            before = _with_epochs(handle_of(base.model).state, case.epochs)
+            state, intake = begin_task(before, self._tasks["new"].train, how, False)
+            told = "new" if case.judged_by == "new" else None
+            judging = validation[told] if told else joined([validation["new"], validation["base"]])
+            held_out = Validation(judging.sources, judging.labels, told)
             self._trials = Trials(state, intake, held_out, work / "trials", cache=False)
         self._depth = state.learner.backbone.depth
 
@@ -79,9 +104,12 @@ class _CaseRun:
                 for answer, n in chosen.items():
                     about = {"answer": answer, "shared_layers": n, "trials": len(tried) - 1}
                     yield "cases", [{**search, **about, **self._figures(n)}]
+        if self._case.cuts:
+            for cut in sorted(self._trials.measured.keys() - self._case.cuts):
+                yield "case-curve", [self._point(cut)]
 
     def _measure(self, cut: int) -> float:
-        """The combined validation accuracy. The curve and all searches share their trainings."""
+        """The validation accuracy. The curve and all searches share their trainings."""
         with use_devices(self._devices), keep_checkpoints(self._trials.store.folder):
             accuracy = self._trials.accuracy(cut)
         log.info("%s, n = %d: %.1f%% on validation", self._case.name, cut, 100 * accuracy)

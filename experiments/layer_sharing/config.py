@@ -1,6 +1,7 @@
 """The settings in profiles.yaml."""
 
 from pathlib import Path
+from typing import Literal
 
 import yaml
 from pydantic import Field, PositiveInt
@@ -44,10 +45,14 @@ class Case(Options):
     new_data: str | None = None  # the new classes are this data set's first instead
     drops: list[float]
     cuts: list[int] = Field(default_factory=list)  # for a curve of accuracy against n
+    judged_by: Literal["combined", "new"] = "combined"  # the validation accuracy of a search
+    epochs: PositiveInt | None = None  # of its branches, in place of the option
+    test_per_class: PositiveInt | None = None  # in place of the set-up's
 
     @property
     def name(self) -> str:
-        return f"{self.base}+{Path(self.new_data).name if self.new_data else self.new}"
+        name = f"{self.base}+{Path(self.new_data).name if self.new_data else self.new}"
+        return name if self.judged_by == "combined" else f"{name} by the new task"
 
 
 class Fallback(Options):

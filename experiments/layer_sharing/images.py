@@ -66,6 +66,6 @@ def tasks_of(
         if setup.spread_validation:
             both = joined([train, validation[name]])
             train, validation[name] = spread_out(both, len(validation[name]) / len(both))
-        test = pick(source.test, setup.test_per_class, classes=classes)
+        test = pick(source.test, case.test_per_class or setup.test_per_class, classes=classes)
         tasks[name] = TaskData(name, hashed_once(train), hashed_once(test))
     return tasks, validation

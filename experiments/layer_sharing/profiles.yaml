@@ -47,7 +47,16 @@ cpu:
     fallbacks: [{image_size: 64, options: {base_epochs: 2}}, {image_size: 96}]
     budget: 6
     cases:
-      - {base: 70, new: 30, drops: [2, 3], cuts: [53, 0, 47, 39, 24, 43]}
+      - {base: 70, new: 30, drops: [2, 3]}
+      - {base: 70, new: 30, drops: [2, 3], judged_by: new, cuts: [53, 0, 47, 39]}
+      - base: 70
+        new: 8
+        new_data: domains/colorectal_histology
+        drops: [2]
+        judged_by: new
+        cuts: [53, 0]
+        epochs: 8
+        test_per_class: 40
     gates: []
 
 # Every image, still small.

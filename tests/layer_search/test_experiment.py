@@ -9,6 +9,7 @@ from scipy.stats import ttest_rel
 
 from bayesgate.data.sources import FileSource
 from bayesgate.evaluation.table import ScoredTable
+from bayesgate.experts import training
 from bayesgate.layer_search.settings import SearchSettings
 from bayesgate.layer_search.strategies import explore
 from experiments.folders import LAYER_SHARING_PROFILES as PROFILES
@@ -73,26 +74,52 @@ def test_validation_images_are_the_last_or_spread_among_the_others(
                 assert [each.digest() for each in found] == [each.digest() for each in expected]
 
 
-@pytest.mark.research
-def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
+def run_tiny(digits, folder, case, **more):
+    """Runs a case of three and two digits, and gives the command's flags."""
     for split, start in ("train", 0), ("test", 100):
-        real_digits.write(tmp_path / "digits" / split, range(5), 12, start)
+        digits.write(folder / "digits" / split, range(5), 12, start)
     profile = yaml.safe_load(PROFILES.read_text())["quick"]
     profile["cases"] |= {
-        "data": str(tmp_path / "digits"),
+        "data": str(folder / "digits"),
         "backbone": "resnet18",
         "train_per_class": 8,
         "validation_per_class": 4,
         "options": {"epochs": 1, "views": 0, "validation": 0},
-        "cases": [{"base": 3, "new": 2, "drops": [60, 70], "cuts": [20, 0]}],
-        "gates": [{"backbone": "resnet18", "image_size": 32}],
+        "cases": [{"base": 3, "new": 2, **case}],
+        "gates": [],
+        **more,
     }
-    (tmp_path / "config.yaml").write_text(yaml.safe_dump({"tiny": profile}))
-    paths = [f"--config={tmp_path / 'config.yaml'}", f"--work={tmp_path}", f"--results={tmp_path}"]
+    (folder / "config.yaml").write_text(yaml.safe_dump({"tiny": profile}))
+    paths = [f"--config={folder / 'config.yaml'}", f"--work={folder}", f"--results={folder}"]
     outcome = CliRunner().invoke(
         main, ["cases", "report", "--profile=tiny", *paths], catch_exceptions=False
     )
     assert outcome.exit_code == 0, outcome.output
+    return paths
+
+
+@pytest.mark.research
+def test_a_case_may_have_its_own_judge_schedule_and_test_size(real_digits, tmp_path, monkeypatch):
+    epochs, train = [], training.train
+
+    def noting(variables, loss, examples, schedule, **more):
+        epochs.append(schedule.epochs)
+        return train(variables, loss, examples, schedule, **more)
+
+    monkeypatch.setattr(training, "train", noting)
+    own = {"judged_by": "new", "epochs": 2, "test_per_class": 5}
+    run_tiny(real_digits, tmp_path, {"drops": [90], "cuts": [20], **own})
+    assert epochs == [1, 2]  # the base, and the clone that the search starts with
+    assert set(pd.read_csv(tmp_path / "tiny" / "case-trials.csv")["images"]) == {2 * 4}
+    curve = pd.read_csv(tmp_path / "tiny" / "case-curve.csv")
+    assert list(curve["shared_layers"]) == [20, 0]
+    assert set(curve["combined_images"]) == {5 * 5}
+
+
+@pytest.mark.research
+def test_a_case_runs_from_a_config_to_its_tables(real_digits, tmp_path):
+    gates = [{"backbone": "resnet18", "image_size": 32}]
+    paths = run_tiny(real_digits, tmp_path, {"drops": [60, 70], "cuts": [20, 0]}, gates=gates)
     cases = pd.read_csv(tmp_path / "tiny" / "cases.csv")
     assert set(cases.query("answer == 'recommended'")["shared_layers"]) == {20}
     assert set(pd.read_csv(tmp_path / "tiny" / "case-trials.csv")["images"]) == {5 * 4}
