@@ -1,12 +1,14 @@
 """Whether `explain` points at the lesions of coffee leaves, and at what the model really uses."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 import bayesgate
+from bayesgate.methods.default.predictor import GaussianPredictor
 from bayesgate.model.classifier import handle_of
 from bayesgate.model.explaining import Explainer, Explanation
 from bayesgate.model.state import State
@@ -17,13 +19,16 @@ SET, MASKED = "field/coffee_leaves", 0.1
 
 
 def margins(state: State, found: Explanation, masks: list[np.ndarray]) -> np.ndarray:
-    """The log-odds of the answer against its rival, with each mask in the image's mean colour."""
+    """The gate's score of the answer against its rival, and their log-odds, for each mask."""
     pixels = np.asarray(found.picture)
     grey = pixels.mean(axis=(0, 1)).astype("uint8")
     sources = list(state.sources([np.where(mask[..., None], grey, pixels) for mask in masks]))
-    shares = state.predictor.scores(state.images(sources, None)).probabilities
-    ours, theirs = np.log(shares[:, state.knowledge.columns([found.label, found.rival])]).T
-    return ours - theirs
+    predictor = cast(GaussianPredictor, state.predictor)
+    features = state.images(sources, None).features(state.learner.gate_backbone)
+    shares = predictor.scores_of(predictor.embed_features(features)).probabilities
+    both = np.stack([predictor.evidence_of(features), np.log(shares)], axis=1)
+    ours, theirs = state.knowledge.columns([found.label, found.rival])
+    return both[..., ours] - both[..., theirs]
 
 
 def figures_of(state: State, path: Path, random: np.random.Generator) -> list[float]:
@@ -36,7 +41,7 @@ def figures_of(state: State, path: Path, random: np.random.Generator) -> list[fl
     whole, *masked = margins(state, found, [np.zeros_like(lesions), *tenths])
     hottest, at_random = whole - np.array(masked)
     peak = float(lesions.flat[found.heat.argmax()])
-    return [peak, lesions.mean(), hottest > at_random, hottest, at_random]
+    return [peak, lesions.mean(), hottest[0] > at_random[0], *hottest, *at_random]
 
 
 def main() -> None:
@@ -50,7 +55,8 @@ def main() -> None:
     paths = sorted((data_root() / SET / "lesions" / "images").glob("*/*"))
     table = benchmark.table(
         *("leaves", "peak on a lesion", "by chance", "hottest tenth costs more"),
-        *("log-odds lost, hottest tenth", "log-odds lost, random tenth"),
+        *("score lost, hottest tenth", "log-odds lost, hottest tenth"),
+        *("score lost, random tenth", "log-odds lost, random tenth"),
     )
     random = np.random.default_rng(0)
     for title, half in (("held out", paths[1::2]), ("for choosing the method", paths[::2])):
