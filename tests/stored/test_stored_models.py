@@ -8,12 +8,15 @@ import pytest
 
 import bayesgate
 from bayesgate.methods.registry import _BUILT_IN
+from bayesgate.storage.manifest import FORMAT_VERSION
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("format-*/*/manifest.json"))
+IN_8_BITS = {"fast": 0.02, "best": 0.06}  # another processor may round an activation the other way
 
 
-def test_every_method_has_a_stored_model():
-    assert {folder.name for folder in FOLDERS} >= set(_BUILT_IN)
+def test_every_method_has_a_stored_model_of_the_newest_format():
+    newest = {folder.name for folder in FOLDERS if folder.parent.name == f"format-{FORMAT_VERSION}"}
+    assert newest >= set(_BUILT_IN)
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -24,7 +27,7 @@ def test_it_answers_as_when_it_was_written(folder, real_digits):
     probabilities = model.predict_proba(
         real_digits.images[expected["digits"]], task=expected.get("task")
     )
-    tolerance = 0.02 if model.info()["fast"] else 1e-3  # processors may round to other 8 bits
+    tolerance = IN_8_BITS.get(model.info()["quality"], 1e-3)
     np.testing.assert_allclose(probabilities, expected["probabilities"], atol=tolerance)
 
 

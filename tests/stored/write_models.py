@@ -24,6 +24,7 @@ GAN = {"gan_steps": 20, "gan_units": 8, "gan_components": 4}
 MODELS = {
     "bayesgate": ({"backbone": "resnet18", "image_size": 32}, None),
     "bayesgate-fast": ({**TOY, "fast": True}, None),
+    "bayesgate-cascade": ({**TOY, "quality": "best", "image_size": 48}, None),
     "bayesgate-branched": ({**TOY, "options": BRANCH}, 1),
     "autexp": ({**TOY, "method": "autexp", "options": GATE | BRANCH}, 1),
     "bayexp": ({**TOY, "method": "bayexp", "options": BRANCH}, 1),
