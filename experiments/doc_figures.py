@@ -13,7 +13,7 @@ from experiments.folders import DOC_FIGURES, NOTEBOOKS
 def main() -> None:
     """Draw the figures of the docs and the notebooks from the committed tables."""
     from experiments import figures  # Matplotlib is slow to import
-    from experiments.layer_sharing.report import Report
+    from experiments.layer_sharing.report import RESULTS, Report
     from experiments.quality_figure import accuracy_against_speed
     from experiments.tables import committed
 
@@ -23,13 +23,16 @@ def main() -> None:
         "cifar100-20tasks": figures.accuracy_curves(twenty, metrics=["accuracy"]),
         "cifar100-accuracy": figures.accuracy_curves(*cifar),
         "cifar100-inference": figures.inference_curves(*cifar),
+        "cifar100-cpu-accuracy": figures.accuracy_curves(*committed("cifar100", "cpu")),
+        "domains-cpu-accuracy": figures.accuracy_curves(*committed("domains", "cpu")),
         "domains-accuracy": figures.accuracy_curves(*committed("domains")),
         "resolution-accuracy": figures.accuracy_curves(*committed("resolution")),
         "baselines-cifar100": figures.method_panels(*committed("baselines-cifar100")),
         "qualities": accuracy_against_speed(),
     }
     figures.save(drawn, DOC_FIGURES)
-    Report().save_figures(DOC_FIGURES)
+    for profile in ("quick", "cpu"):
+        Report(RESULTS / profile).save_figures(DOC_FIGURES)
     for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
         store_outputs(notebook)
 
