@@ -10,6 +10,8 @@ from bayesgate.errors import OptionError
 from bayesgate.model.classifier import Classifier
 from bayesgate.options import Options
 
+BY_THE_NEW_TASK = " by the new task"  # ends the name of a case that is so judged
+
 
 class Setup(Options):
     """Images are taken from each class's training files in order: first to train, then to judge."""
@@ -52,7 +54,7 @@ class Case(Options):
     @property
     def name(self) -> str:
         name = f"{self.base}+{Path(self.new_data).name if self.new_data else self.new}"
-        return name if self.judged_by == "combined" else f"{name} by the new task"
+        return name if self.judged_by == "combined" else name + BY_THE_NEW_TASK
 
 
 class Fallback(Options):

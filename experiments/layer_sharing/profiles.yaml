@@ -42,13 +42,13 @@ cpu:
     spread_validation: true
     test_per_class: 100
     options:
-      {epochs: 2, base_epochs: 1, batch_size: 64, learning_rate: 2.0e-4, decay: cosine, views: 0, validation: 0}
+      {epochs: 2, base_epochs: 2, batch_size: 64, learning_rate: 2.0e-4, decay: cosine, views: 0, validation: 0}
     least_base_accuracy: 0.7
-    fallbacks: [{image_size: 64, options: {base_epochs: 2}}, {image_size: 96}]
+    fallbacks: [{image_size: 64, options: {base_epochs: 3}}, {image_size: 96}]
     budget: 6
     cases:
       - {base: 70, new: 30, drops: [2, 3]}
-      - {base: 70, new: 30, drops: [2, 3], judged_by: new, cuts: [53, 0, 47, 39]}
+      - {base: 70, new: 30, drops: [], judged_by: new, cuts: [53, 0, 47, 39, 24, 43]}
       - base: 70
         new: 8
         new_data: domains/colorectal_histology

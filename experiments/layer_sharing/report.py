@@ -15,6 +15,7 @@ from bayesgate.layer_search.settings import SearchSettings
 from bayesgate.layer_search.strategies import explore
 from experiments.figures import DPI, WIDTH
 from experiments.folders import LAYER_SHARING_RESULTS as RESULTS
+from experiments.layer_sharing.config import BY_THE_NEW_TASK
 from experiments.layer_sharing.replay import summarise
 
 DEPTH = 53
@@ -110,10 +111,11 @@ class Report:
         titles = {"new_alone": "the new task alone", "combined": "both tasks"}
         grid = figure.subplots(len(cases), len(titles), squeeze=False)
         for panels, (case, rows) in zip(grid, cases, strict=True):
+            pair = str(case).removesuffix(BY_THE_NEW_TASK)  # a curve is the same however judged
             for panel, (name, title) in zip(panels, titles.items(), strict=True):
                 errors = np.array(list(map(standard_error, rows[name], rows[f"{name}_images"])))
                 panel.errorbar(rows["shared_layers"], rows[name] / POINT, errors / POINT, fmt="o-")
-                panel.set_title(f"{case}\n{title}", fontsize="medium", parse_math=False)
+                panel.set_title(f"{pair}\n{title}", fontsize="medium", parse_math=False)
                 panel.set(xlabel="shared layers n", ylabel="test accuracy (%)\n± standard error")
         return figure
 
