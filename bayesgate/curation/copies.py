@@ -25,6 +25,7 @@ class Copies:
     original: np.ndarray  # (images,) the first row of each image's set of copies
     # (images,) whether an image shares its fingerprint with another picture, as from a fixed camera
     has_lookalike: np.ndarray
+    lookalikes: np.ndarray  # (pairs, 2) of those
 
     @classmethod
     def among(
@@ -40,7 +41,7 @@ class Copies:
         confirmed = _confirmed(pairs, picture) if picture else np.zeros(len(pairs), bool)
         original = linked(len(digests), pairs[confirmed])[first[same]]
         refuted = pairs[original[pairs[:, 0]] != original[pairs[:, 1]]]
-        return cls(original, np.isin(original, original[refuted]))
+        return cls(original, np.isin(original, original[refuted]), refuted)
 
 
 def _confirmed(pairs: np.ndarray, picture: Callable[[int], Image.Image]) -> np.ndarray:

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from operator import methodcaller
 
-from bayesgate.data.image_source import ImageSource, is_named_as_picture
+from bayesgate.data.image_source import ImageSource
 from bayesgate.data.layouts.folders import below
 from bayesgate.data.regions.region import Region
-from bayesgate.data.stores.driver import ahead
+from bayesgate.data.regions.undivided import Undivided
+from bayesgate.data.stores.headers import looked_up
 from bayesgate.data.wording import some
 from bayesgate.errors import DataError, ImageError, warn
 
@@ -26,7 +27,9 @@ def groups_of(
         return _from_paths(sources, pattern, root)
     if given is not None:
         return with_own_groups(given)
-    patients = list(ahead(methodcaller("patient"), sources, _must_be_asked))
+    files = [*dict.fromkeys(each.whole for each in sources if each.whole.may_name_patient)]
+    told = dict(zip(files, looked_up(methodcaller("patient"), files), strict=True))
+    patients = [told.get(source.whole) for source in sources]
     if len(patients) > 1 and patients[0] and len(set(patients)) == 1:
         warn(
             f"all {len(patients)} DICOM files have one PatientID, or without one a single study, "
@@ -36,21 +39,18 @@ def groups_of(
     return with_own_groups(patients) if any(patients) else None
 
 
-def _must_be_asked(source: ImageSource) -> bool:
-    return source.is_remote and not is_named_as_picture(source.path)
-
-
 def with_file_groups(
-    sources: Sequence[ImageSource], groups: Sequence[str] | None
+    sources: Sequence[ImageSource], groups: Sequence[str] | None, by_content: bool = True
 ) -> list[str] | None:
-    """Regions that have no other group have their file's, which is named by its content."""
+    """Regions that have no other group have their file's. Unless `by_content`, none is read."""
     names = [named(group) for group in groups or [""] * len(sources)]
-    files = {source.path: source.file for source in sources if isinstance(source, Region)}
+    parts = {n: each.file for n, each in enumerate(sources) if isinstance(each, Region | Undivided)}
+    files = {sources[row].path: file for row, file in parts.items()}
     for row, source in enumerate(sources):  # A file may be labelled whole, beside its boxes.
-        file = source.file if isinstance(source, Region) else source.path and files.get(source.path)
-        if file and not names[row]:
+        if not names[row] and (file := parts.get(row) or (source.path and files.get(source.path))):
             with contextlib.suppress(ImageError):
-                names[row] = f"file {file.digest()[:16]}"
+                own = file.digest()[:16] if by_content else source.path or id(file)
+                names[row] = f"file {own}"
     return with_own_groups(names) if groups or any(names) else None
 
 

@@ -25,9 +25,10 @@ from bayesgate.data.reading import DEFAULT, Reading
 from bayesgate.data.regions.places import Place, named
 from bayesgate.errors import BandsError, ImageError
 
+TIFF_SUFFIXES = (".tif", ".tiff", ".svs", ".ndpi")
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".tif", ".tiff", ".webp", ".bmp", ".gif"),
-    *(".avif", ".heic", ".heif", ".hif", ".svs", ".ndpi", ".ppm", ".pgm", ".pbm", ".pnm"),
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".bmp", ".gif", *TIFF_SUFFIXES),
+    *(".avif", ".heic", ".heif", ".hif", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
 CLIP_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
 MISSING = "no such file or folder"
@@ -40,6 +41,7 @@ class ImageSource(ABC):
     """Its methods are thread-safe, and raise ImageError with the cause but no path."""
 
     __slots__ = ("path",)
+    swept = False  # Whether it comes of going through a whole file, which nobody has named it in.
 
     def __init__(self, path: str | None = None) -> None:
         self.path = path
@@ -63,6 +65,11 @@ class ImageSource(ABC):
     def is_remote(self) -> bool:
         """Whether reading it waits on a store, so that several should be `pinned` at once."""
         return False
+
+    @property
+    def stated_size(self) -> int | None:
+        """Its file's bytes, where that is known without opening it."""
+        return None
 
     @abstractmethod
     def digest(self) -> str:
@@ -99,6 +106,10 @@ class ImageSource(ABC):
     def content(self) -> bytes:
         """The file, as it is stored."""
         raise ImageError("the image is no file")
+
+    @property
+    def may_name_patient(self) -> bool:
+        return False
 
     def patient(self) -> str | None:
         """A stand-in for the id of the patient, or else the study, that a DICOM file names."""
@@ -150,9 +161,12 @@ class EncodedSource(ImageSource):
         with self.file() as file:
             return file.read()
 
+    @property
+    def may_name_patient(self) -> bool:
+        """By its name, or listing a folder of photos would open each of them."""
+        return not is_named_as_picture(self.path)
+
     def patient(self) -> str | None:
-        if is_named_as_picture(self.path):
-            return None  # Or listing a folder of photos would open each of them.
         with contextlib.suppress(ImageError), self.glance() as file:
             return patient_in(file)
         return None
@@ -164,6 +178,12 @@ class FileSource(EncodedSource):
     @property
     def location(self) -> str:
         return str(self.path)
+
+    @property
+    def stated_size(self) -> int | None:
+        with contextlib.suppress(OSError, ValueError):
+            return os.stat(self.location).st_size  # noqa: PTH116
+        return None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process may have another working folder."""

@@ -37,7 +37,8 @@ from bayesgate.data.layouts.patterns import is_pattern, matches, start_of
 from bayesgate.data.layouts.shards import shard_items, shards_in
 from bayesgate.data.reading import Reading
 from bayesgate.data.regions.cutting import Tiling
-from bayesgate.data.regions.labelled import labelled_regions, learnable
+from bayesgate.data.regions.labelled import labelled_regions, learnable, to_learn
+from bayesgate.data.regions.undivided import any_undivided
 from bayesgate.data.sources import is_left_out, sources_of, with_sources
 from bayesgate.data.spellings import one_spelling
 from bayesgate.data.split_names import EVERY_SPLIT, Purpose, pick
@@ -51,12 +52,14 @@ from bayesgate.data.tags.judgements import are_judgements, names_in, united
 from bayesgate.data.tags.lists import of_lists, split_cells
 from bayesgate.data.wording import some
 from bayesgate.errors import DataError, Option, OptionError, warn
+from bayesgate.runtime import cluster_map
 from bayesgate.types import Label, LabelledInput, Labels
 
 _NO_LABELS = (
     "the images have no labels; pass labels too, or a folder of class folders, "
     "a table with path and label columns, or (image, label) pairs"
 )
+_NO_IMAGES = "the data holds no images"
 _BY_ROW = ("sources", "labels", "groups", "splits", "written")
 _OF_TABLES = ("image_folder", "path_column", "label_column", "group_column")
 _NO_GROUPS = "`group_column` needs a table or rows that have that column; for paths, use `group_by`"
@@ -98,6 +101,10 @@ class LabelledImages:
         taken: dict[str, Any] = {n: c and [c[row] for row in rows] for n, c in columns.items()}
         confirming = frozenset(new for new, row in enumerate(rows) if row in self.confirming)
         return replace(self, **taken, confirming=confirming, unlabelled=0, guesses=0)
+
+    def divided(self) -> "LabelledImages":
+        """Once a cluster's workers have told the regions of its files."""
+        return _as_regions(self) if any_undivided(self.sources) else self
 
     def gathered(self, digests: Sequence[str | None]) -> tuple["LabelledImages", list[int]]:
         """Of judgements: each content once, with the labels of all its copies, and their rows."""
@@ -142,6 +149,7 @@ def read_labelled(
 
     `reading` is that of the model which they are for, and `known` are its classes. `purpose`
     chooses among the splits that the data marks. With `multi_label`, each label is a `Judgement`.
+    For a cluster, the result is not yet `divided`.
     """
     listing = Listing.of(keywords, reading, True, tilings)
     if multi_label and listing.single_label:
@@ -158,23 +166,24 @@ def read_labelled(
         found = replace(_from_path(path := user_path(data), listing, selection), origin=path)
     else:
         found = _from_memory(data, listing, selection)
-    found = _as_regions(found, listing, new_task=purpose == "train" and not skip_unlabelled)
     if not found.sources and not found.guesses and not (skip_unlabelled and found.unlabelled):
-        raise DataError(f"the data holds no images{' with a label' if found.unlabelled else ''}")
-    found = replace(found, single_label=listing.single_label)
-    names = one_spelling(found.labels, known, listing.keep_case)
-    if names == found.labels:
-        return found
-    return replace(found, labels=names, written=found.written or found.labels)
+        raise DataError(f"{_NO_IMAGES}{' with a label' if found.unlabelled else ''}")
+    sources = to_learn(found.sources, listing, new_task=purpose == "train" and not skip_unlabelled)
+    found = replace(found, sources=sources, single_label=listing.single_label)
+    if (names := one_spelling(found.labels, known, listing.keep_case)) != found.labels:
+        found = replace(found, labels=names, written=found.written or found.labels)
+    return found if cluster_map.get() and any_undivided(sources) else _as_regions(found)
 
 
 def _cleaned(labels: object, listing: Listing, known: Collection[str] = ()) -> list[Label]:
     return list(as_judgements(labels, known)) if listing.multi_label else clean_labels(labels)
 
 
-def _as_regions(data: LabelledImages, listing: Listing, new_task: bool) -> LabelledImages:
+def _as_regions(data: LabelledImages) -> LabelledImages:
     """Clips become their frames, and large images their tiles. A file's regions are one group."""
-    pairs = learnable(data.sources, listing, new_task)
+    pairs = learnable(data.sources)
+    if data.sources and not (pairs or data.guesses or data.unlabelled):
+        raise DataError(_NO_IMAGES)
     sources, taken = [source for _, source in pairs], data.subset(row for row, _ in pairs)
     taken = replace(taken, sources=sources, groups=with_file_groups(sources, taken.groups))
     return replace(taken, unlabelled=data.unlabelled, guesses=data.guesses)

@@ -47,8 +47,9 @@ from bayesgate.data.reading import Reading
 from bayesgate.data.regions.boxes.finding import ANNOTATION_SUFFIXES
 from bayesgate.data.regions.boxes.matching import boxes_in, boxes_of, read_boxes
 from bayesgate.data.regions.cutting import Tiling
-from bayesgate.data.regions.dividing import divided
+from bayesgate.data.regions.dividing import divided, to_divide
 from bayesgate.data.regions.table_rows import RowRegions
+from bayesgate.data.regions.undivided import all_regions
 from bayesgate.data.stores.addresses import entered, is_in_a_bucket, is_url
 from bayesgate.data.stores.fetched import RemoteFile
 from bayesgate.data.tables.locating import Locator, unfetched
@@ -66,14 +67,14 @@ def iter_images(
     """The images of a path, folder, table, bytes, array, PIL image, dataset, or iterable of them.
 
     Lazy, and in input order. A bad file fails only when its source is read. `reading` and `tilings`
-    are those of the model which they are for.
+    are those of the model which they are for. For a cluster, files stay `Undivided`.
     """
     listing = Listing.of(keywords, reading, False, tilings)
     sources = sources_of(inputs, listing)
     if listing.cutting.boxes is not None:
-        return boxes_in(list(sources), listing)
+        return divided(boxes_in(list(all_regions(sources)), listing))
     is_listed = isinstance(inputs, list) and all(isinstance(i, ImageSource) for i in inputs)
-    return divided(sources, listing, unasked=not is_listed)
+    return divided(to_divide(source, listing, unasked=not is_listed) for source in sources)
 
 
 def sources_of(inputs: object, listing: Listing, count: int | None = None) -> Iterator[ImageSource]:

@@ -100,6 +100,9 @@ class Familiar:
     image: np.ndarray
     group: np.ndarray | None
 
+    def at(self, rows: list[int]) -> "Familiar":
+        return Familiar(self.image[rows], None if self.group is None else self.group[rows])
+
 
 def score(
     rows: Sequence[Mapping[str, object]],

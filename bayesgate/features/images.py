@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.resize import Resize
 from bayesgate.data import fingerprints
 from bayesgate.data.reading import DEFAULT, Reading
+from bayesgate.data.regions.undivided import regions_of
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.stores.driver import IN_FLIGHT, ahead
 from bayesgate.distributed.devices import active_workers, replica_count
@@ -252,8 +254,9 @@ def with_usual_bands(reading: Reading, sources: Sequence[ImageSource]) -> Readin
     """For all channels, their number: the commonest among a few images, should one be odd."""
     counts: Counter[int] = Counter()
     for source in sources[:: len(sources) // _BANDS_TRIED + 1]:
-        with suppress(ImageError):
-            counts[max(source.read(reading).bands, 3)] += 1
+        for first in islice(regions_of(source), 1):
+            with suppress(ImageError):
+                counts[max(first.read(reading).bands, 3)] += 1
     return reading.model_copy(update={"bands": max(counts, key=counts.__getitem__, default=3)})
 
 

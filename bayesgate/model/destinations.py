@@ -131,7 +131,7 @@ def _not_from(
 ) -> Iterator[ImageSource]:
     taken, passed = set(folders), None
     for source in sources:
-        if _is_file(source) and (parent := Path(str(source.path)).parent) != passed:
+        if _is_file(source.whole) and (parent := Path(str(source.path)).parent) != passed:
             for folder in taken.intersection([_real(parent), *_real(parent).parents]):
                 _refuse_as_input(into, folder)
             passed = parent

@@ -17,6 +17,10 @@ import bayesgate
 from bayesgate.data.image_source import FileSource
 from bayesgate.data.regions.region import Region
 from bayesgate.data.regions.shared_file import SharedFile
+from bayesgate.data.sources import iter_images
+from bayesgate.distributed.engine import use_engine
+from bayesgate.model.classifier import handle_of
+from bayesgate.model.cluster.dealing import Work, held_out_of
 from bayesgate.model.cluster.shares import in_shares
 
 HERE = Path(__file__).parent
@@ -31,16 +35,12 @@ def run(command, **keywords):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def test_a_cluster_against_one_process(isolated, tmp_path):
-    cases = [
-        HERE / "ray_cases.py",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "--basetemp",
-        tmp_path / "cases",
-    ]
-    assert run([*isolated, sys.executable, "-m", "pytest", *cases]) == 0
+@pytest.mark.parametrize("cases", ["ray_cases.py", "ray_on_s3.py"])
+def test_a_cluster_against_one_process(cases, isolated, tmp_path):
+    if "s3" in cases and not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed` on the PATH (it is in conda-forge)")
+    options = ["-q", "-p", "no:cacheprovider", "--basetemp", tmp_path / "cases"]
+    assert run([*isolated, sys.executable, "-m", "pytest", HERE / cases, *options]) == 0
 
 
 def test_a_private_cluster_calls_nobody_and_leaves_nothing(
@@ -129,12 +129,24 @@ def test_what_ray_cannot_do_is_refused_before_it_starts(toy_model, real_digits, 
         toy_model().learn(*data, engine="ray")
 
 
-def test_a_share_ends_between_files_unless_one_has_very_many_regions():
+def test_a_share_ends_between_files():
     def frames(count):
         file = SharedFile(FileSource("clip.mp4"))
         return [Region(file, time=second) for second in range(count)]
 
     sources = [*frames(3), *frames(9), *frames(1), *frames(1100), FileSource("a.png")]
     shares = list(in_shares(sources, lambda source: source, 4))
-    assert list(map(len, shares)) == [12, 1024, 77, 1]
+    assert list(map(len, shares)) == [12, 1101, 1]
     assert [source for share in shares for source in share] == sources
+
+
+def test_large_files_are_dealt_and_held_out_by_their_likely_regions(toy_model, tmp_path):
+    for number in range(200):
+        with (tmp_path / f"{number}.tif").open("wb") as file:
+            file.truncate(2**27)
+    with use_engine("ray"):  # which starts no cluster yet
+        slides = list(iter_images(sorted(tmp_path.iterdir()), tiles=224))
+    assert {len(share) for share in in_shares(slides, lambda slide: slide, 256)} == {1}
+    work = Work(slides, ["a", "b"] * 100, [slide.path for slide in slides])
+    held = held_out_of(work, handle_of(toy_model()).state.learner)
+    assert sorted(work.labels[row] for row in held) == ["a", "b"]  # and not a tenth of the slides

@@ -197,7 +197,7 @@ def is_image(entry: Entry) -> bool:
     name = entry.name.lower()
     if name.endswith(IMAGE_SUFFIXES):
         return True
-    if name.endswith((*_CAMERA_RAW_SUFFIXES, _OVERVIEW_SUFFIX)):
+    if name.endswith((*_CAMERA_RAW_SUFFIXES, _OVERVIEW_SUFFIX)) or is_clip(name):
         return False
     if entry.system.is_remote and name.endswith((*_NOTE_SUFFIXES, *ARCHIVE_SUFFIXES, ".cls")):
         return False  # Asking would double the requests.

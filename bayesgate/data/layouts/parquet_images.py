@@ -136,9 +136,10 @@ class _Cell(EncodedSource):
         self._group.copy()
         return self
 
-    def patient(self) -> str | None:
+    @property
+    def may_name_patient(self) -> bool:
         """Most cells have no name, and asking each would unpack the whole file."""
-        return super().patient() if str(self.path).lower().endswith((".dcm", ".dicom")) else None
+        return str(self.path).lower().endswith((".dcm", ".dicom"))
 
 
 class ParquetImages:

@@ -55,11 +55,11 @@ class DecodedCanvas:
         return replace(self.picture, views=tuple(views))
 
 
-def header_of(source: ImageSource) -> Header | None:
-    """None where only decoding tells."""
+def header_of(source: ImageSource, whole: bool = True) -> Header | None:
+    """None where only decoding tells. A remote file is fetched `whole` if more will be read."""
     if not isinstance(source, EncodedSource):
         return None
-    with source.file() as file, as_image_error():
+    with source.file() if whole else source.glance() as file, as_image_error():
         match format_of(file):
             case "tiff":
                 from bayesgate.data.regions.tiff_canvas import tiff_header

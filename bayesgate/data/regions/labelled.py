@@ -3,27 +3,31 @@
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
-from bayesgate.data.image_source import ImageSource, is_clip
+from bayesgate.data.image_source import TIFF_SUFFIXES, ImageSource, is_clip
 from bayesgate.data.keywords import Listing
 from bayesgate.data.layouts.class_folders import is_store
 from bayesgate.data.layouts.entries import Entry, entry_at
 from bayesgate.data.layouts.folders import Walk, below, has_metadata, is_image
 from bayesgate.data.regions.boxes.finding import annotations_at, labelled_images
-from bayesgate.data.regions.boxes.placing import fetched, must_be_fetched, regions_in
+from bayesgate.data.regions.boxes.placing import regions_in
 from bayesgate.data.regions.boxes.sidecars import ImagesByStem
-from bayesgate.data.regions.dividing import regions_of_each
+from bayesgate.data.regions.dividing import to_divide
+from bayesgate.data.regions.places import TILE_COLUMNS
 from bayesgate.data.regions.region import Void
 from bayesgate.data.regions.shared_file import SharedFile
 from bayesgate.data.regions.tiles import Grid, at_one_resolution
+from bayesgate.data.regions.undivided import Undivided, numbered_regions
 from bayesgate.data.split_names import UNMARKED, Purpose, pick, split_among
-from bayesgate.data.stores.driver import ahead
 from bayesgate.data.wording import some
 from bayesgate.errors import DataError, ImageError, warn
 
+if TYPE_CHECKING:
+    from bayesgate.data.regions.outlines import Outlines
+
 _OUTLINES = ".geojson"
-_SLIDES = (".tif", ".tiff", ".svs", ".ndpi")
 
 
 class Labelled(NamedTuple):
@@ -44,7 +48,7 @@ def labelled_regions(
     if pairs := _outlined(data, listing):
         _check_no_class_folders(data, listing, "outlines", len(pairs))
         return list(_tiles(pairs, data, listing, purpose))
-    if not data.is_folder and data.name.lower().endswith((_OUTLINES, *_SLIDES)):
+    if not data.is_folder and data.name.lower().endswith((_OUTLINES, *TIFF_SUFFIXES)):
         raise DataError(
             f"{data.path} is learned only as one of a pair: an image, and beside it its outlines "
             f"under the same name with {_OUTLINES}"
@@ -61,7 +65,7 @@ def labelled_regions(
         ]
     found = [
         Labelled(region, [box.label], image.split)
-        for image, source in ahead(fetched, images, must_be_fetched)
+        for image, source in images
         for region, box in regions_in(image, source, listing.reading)
         if box and box.label
     ]
@@ -77,21 +81,23 @@ def labelled_regions(
     return found
 
 
-def learnable(
-    sources: Sequence[ImageSource], listing: Listing, new_task: bool
-) -> list[tuple[int, ImageSource]]:
-    """What there is to learn of each row: a file's regions all take its label."""
+def to_learn(sources: Sequence[ImageSource], listing: Listing, new_task: bool) -> list[ImageSource]:
+    """The same, with clips and large images still to be divided."""
     if new_task:  # It may be one of whole photos, whatever the others are.
         cutting = replace(listing.cutting, learned=(*listing.cutting.learned, None))
         cutting = at_one_resolution(cutting, sources) if cutting.asks_for_tiles else cutting
         listing = replace(listing, cutting=cutting)
+    return [to_divide(source, listing, unasked=True) for source in sources]
+
+
+def learnable(sources: Sequence[ImageSource]) -> list[tuple[int, ImageSource]]:
+    """What there is to learn of each row: a file's regions all take its label."""
     found, voids = [], []
-    for row, regions in enumerate(regions_of_each(sources, listing, unasked=True)):
-        for region in regions:
-            if isinstance(region, Void):
-                voids.append(region)
-            else:
-                found.append((row, region))
+    for row, region in numbered_regions(sources):
+        if isinstance(region, Void):
+            voids.append(region)
+        else:
+            found.append((row, region))
     if voids:
         causes = some([f"{void.name}: {void.reason}" for void in voids], shown=3)
         if 2 * sum(bool(void.place) for void in voids) > len(sources):
@@ -170,7 +176,7 @@ def _outlined(data: Entry, listing: Listing) -> list[tuple[Entry, Entry]]:
 def _tiles(
     pairs: Sequence[tuple[Entry, Entry]], data: Entry, listing: Listing, purpose: Purpose | None
 ) -> Iterator[Labelled]:
-    from bayesgate.data.regions.outlines import tiles_inside  # Shapely is slow to import
+    from bayesgate.data.regions.outlines import Outlines  # Shapely is slow to import
 
     root = data.path if data.is_folder else posixpath.dirname(data.path)
     folders = (
@@ -183,12 +189,21 @@ def _tiles(
         warn(taken.note)
     wanted = (pair[0] for pair, name in zip(pairs, names, strict=True) if name in taken.names)
     cutting = at_one_resolution(listing.cutting, (image.source() for image in wanted))
+    listing = replace(listing, cutting=cutting)
     for (image, outlines), name in zip(pairs, names, strict=True):
         if name not in taken.names:
             continue
-        try:
-            grid = Grid.over(SharedFile(image.source()), cutting, listing.reading)
-            for tile, label in tiles_inside(outlines, grid, listing):
-                yield Labelled(tile, [label], name if any(splits) else None)
-        except ImageError as error:
-            raise DataError(f"cannot cut {image.path} into tiles: {error}") from error
+        file, drawn = SharedFile(image.source()), Outlines(outlines, listing.label_column)
+        for label in drawn.classes:
+            tiles = Undivided(file, partial(_inside, drawn, label, listing), TILE_COLUMNS)
+            yield Labelled(tiles, [label], name if any(splits) else None)
+
+
+def _inside(
+    outlines: "Outlines", label: str, listing: Listing, file: SharedFile
+) -> Iterator[ImageSource]:
+    try:
+        grid = Grid.over(file, listing.cutting, listing.reading)
+        yield from outlines.tiles(label, grid, listing.reading)
+    except ImageError as error:
+        raise DataError(f"cannot cut {file.source.path} into tiles: {error}") from error

@@ -1,16 +1,17 @@
 """Outlines drawn in QuPath or QGIS, as GeoJSON beside an image, and the tiles inside them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import shapely
 from shapely.geometry import shape
 
-from bayesgate.data.keywords import Listing
 from bayesgate.data.layouts.entries import Entry
+from bayesgate.data.reading import Reading
 from bayesgate.data.regions.boxes.annotations import json_in, understood
 from bayesgate.data.regions.header import Header
 from bayesgate.data.regions.region import Region
@@ -24,61 +25,71 @@ _SLACK = 0.02  # of a tile's side, by which it may stick out of a line drawn by 
 _WGS_84 = 4326
 
 
-def tiles_inside(file: Entry, grid: Grid, listing: Listing) -> Iterator[tuple[Region, str]]:
-    """Each tile that lies in the outlines of one class and is not empty, with that class."""
-    with understood(file.path, "GeoJSON", shapely.errors.ShapelyError):
-        areas = _areas(_outlines(file, grid.header, listing.label_column))
-    labels, tree = list(areas), shapely.STRtree(list(areas.values()))
-    shapely.prepare(tree.geometries)
-    slack, lacking = _SLACK * grid.side * np.array([1, 1, -1, -1]), set(labels)
-    for row in grid.rows():
-        boxes = shapely.box(*(np.array([part.edges for part in row]) + slack).T)
-        tiles, near = tree.query(boxes)
-        inside = shapely.covers(tree.geometries[near], boxes[tiles])
-        found = {row[t]: labels[n] for t, n in zip(tiles[inside], near[inside], strict=True)}
-        for tile in grid.filled(sorted(found), listing.reading):
-            assert tile.rectangle is not None
-            lacking.discard(found[tile.rectangle])
-            tile.swept = False  # Its label is its own, and not the whole file's.
-            yield tile, found[tile.rectangle]
-    if lacking:
-        warn(
-            f"{file.path}: no tile of {grid.side} px that shows anything lies inside "
-            f"{some(sorted(lacking))}; draw larger outlines, or lower `tiles` or `stride`"
-        )
+class Outlines:
+    """Those of one image. Where in it they lie is known once its header is."""
+
+    def __init__(self, file: Entry, field: str | None) -> None:
+        self._path = file.path
+        with self._understood():
+            document = json_in(file)
+            features = (
+                document if isinstance(document, list) else document.get("features", [document])
+            )
+            from_qupath, drawn = any(map(_qupath_kind, features)), _enclosing(features, file.path)
+            abouts = [each.get("properties") or {} for each in drawn]
+            self._labels = _labels(abouts, field, from_qupath, file.path) if drawn else []
+            self._shapes = np.array([shape(each["geometry"]) for each in drawn])
+            self._in_pixels, self._epsg = from_qupath, _epsg(document)
+        if unnamed := self._labels.count(""):
+            warn(f"left out {unnamed} outline(s) of {file.path} that have no class")
+
+    @property
+    def classes(self) -> list[str]:
+        return [label for label in dict.fromkeys(self._labels) if label not in ("", *_IGNORED)]
+
+    def tiles(self, label: str, grid: Grid, reading: Reading) -> Iterator[Region]:
+        """Those that lie in the outlines of that class and are not empty."""
+        with self._understood():
+            area = _area(label, self._labels, self._placed(grid.header))
+        shapely.prepare(area)
+        slack, tile = _SLACK * grid.side * np.array([1, 1, -1, -1]), None
+        for row in grid.rows():
+            boxes = shapely.box(*(np.array([part.edges for part in row]) + slack).T)
+            for tile in grid.filled([*compress(row, shapely.covers(area, boxes))], reading):
+                tile.swept = False  # Its label is its own, and not the whole file's.
+                yield tile
+        if tile is None:
+            warn(
+                f"{self._path}: no tile of {grid.side} px that shows anything lies inside "
+                f"{some([label])}; draw larger outlines, or lower `tiles` or `stride`"
+            )
+
+    def _placed(self, header: Header) -> np.ndarray:
+        """The shapes in pixels."""
+        shapes, advice = self._shapes, "export them at the image's full resolution"
+        if (georeference := header.georeference) and not self._in_pixels:
+            system = f"EPSG:{georeference.epsg}" if georeference.epsg else "the image's own"
+            advice = f"export the layer with the image's coordinate system ({system}) as its CRS"
+            if georeference.epsg and self._epsg not in (None, georeference.epsg):
+                raise DataError(f"{self._path} is in EPSG:{self._epsg}; {advice}")
+            shapes = shapely.transform(shapes, georeference.to_pixels)
+        shapes = shapely.make_valid(shapes, method="structure")
+        if not shapely.intersects(shapes, shapely.box(0, 0, *header.size)).any():
+            raise DataError(f"the outlines of {self._path} all lie outside their image; {advice}")
+        return shapes
+
+    def _understood(self) -> AbstractContextManager[None]:
+        return understood(self._path, "GeoJSON", shapely.errors.ShapelyError)
 
 
-def _outlines(file: Entry, header: Header, field: str | None) -> list[tuple[str, shapely.Geometry]]:
-    """In pixels."""
-    document = json_in(file)
-    features = document if isinstance(document, list) else document.get("features", [document])
-    from_qupath = any(map(_qupath_kind, features))
+def _enclosing(features: Sequence[Mapping[str, Any]], path: str) -> list[Mapping[str, Any]]:
     if any(_qupath_kind(each) == "annotation" for each in features):  # and not its cells
         features = [each for each in features if _qupath_kind(each) == "annotation"]
-    drawn = [
-        (each.get("properties") or {}, each["geometry"])
-        for each in features
-        if (each.get("geometry") or {}).get("type") in ("Polygon", "MultiPolygon")
-    ]
+    kinds = ((each.get("geometry") or {}).get("type") for each in features)
+    drawn = [*compress(features, (kind in ("Polygon", "MultiPolygon") for kind in kinds))]
     if others := len(features) - len(drawn):
-        warn(f"left out {others} shape(s) of {file.path} that enclose nothing, such as points")
-    if not drawn:
-        return []
-    labels = _labels([about for about, _ in drawn], field, from_qupath, file.path)
-    shapes = np.array([shape(geometry) for _, geometry in drawn])
-    advice = "export them at the image's full resolution"
-    if (georeference := header.georeference) and not from_qupath:
-        system = f"EPSG:{georeference.epsg}" if georeference.epsg else "the image's own"
-        advice = f"export the layer with the image's coordinate system ({system}) as its CRS"
-        if georeference.epsg and _epsg(document) not in (None, georeference.epsg):
-            raise DataError(f"{file.path} is in EPSG:{_epsg(document)}; {advice}")
-        shapes = shapely.transform(shapes, georeference.to_pixels)
-    shapes = shapely.make_valid(shapes, method="structure")
-    if not shapely.intersects(shapes, shapely.box(0, 0, *header.size)).any():
-        raise DataError(f"the outlines of {file.path} all lie outside their image; {advice}")
-    if unnamed := labels.count(""):
-        warn(f"left out {unnamed} outline(s) of {file.path} that have no class")
-    return [(label, each) for label, each in zip(labels, shapes, strict=True) if label]
+        warn(f"left out {others} shape(s) of {path} that enclose nothing, such as points")
+    return drawn
 
 
 def _qupath_kind(feature: Mapping[str, Any]) -> str | None:
@@ -114,21 +125,20 @@ def _name(value: object) -> str:
 
 def _epsg(document: Any) -> int | None:
     crs = document.get("crs") if isinstance(document, dict) else None
-    name = crs["properties"]["name"] if crs else ""
+    name = crs.get("properties", {}).get("name", "") if isinstance(crs, dict) else ""
     code = re.search(r"EPSG\D+(\d+)$", name)
     return _WGS_84 if name.endswith("CRS84") else int(code[1]) if code else None
 
 
-def _areas(outlines: Sequence[tuple[str, shapely.Geometry]]) -> dict[str, shapely.Geometry]:
+def _area(label: str, labels: Sequence[str], shapes: np.ndarray) -> shapely.Geometry:
     """Where outlines of two classes overlap, the smaller counts, as a tumour within stroma."""
-    shapes = np.array([each for _, each in outlines], object)
-    tree, parts = shapely.STRtree(shapes), defaultdict(list)
-    for label, own in (each for each in outlines if each[0] not in _IGNORED):
-        others = (outlines[n] for n in tree.query(own))
+    tree, parts = shapely.STRtree(shapes), []
+    for own in compress(shapes, (name == label for name in labels)):
+        others = ((labels[n], shapes[n]) for n in tree.query(own))
         taken = [
             each
             for name, each in others
-            if name == "Ignore*" or (name not in (label, *_IGNORED) and each.area <= own.area)
+            if name == "Ignore*" or (name not in ("", label, *_IGNORED) and each.area <= own.area)
         ]
-        parts[label].append(own.difference(shapely.union_all(taken)))
-    return {label: shapely.union_all(each) for label, each in parts.items()}
+        parts.append(own.difference(shapely.union_all(taken)))
+    return shapely.union_all(parts)

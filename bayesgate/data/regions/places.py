@@ -8,6 +8,7 @@ Place: TypeAlias = Mapping[str, int | float]
 BOX_COLUMNS = ("x", "y", "width", "height")
 TIME_COLUMN = "time"
 TILE_COLUMN = "tile"  # the side at which a tile is read; a box has none
+TILE_COLUMNS = (*BOX_COLUMNS, TILE_COLUMN)
 PLACE_COLUMNS = (*BOX_COLUMNS, TIME_COLUMN, TILE_COLUMN)
 
 

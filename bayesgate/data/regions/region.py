@@ -21,10 +21,7 @@ _OUTLINES = (("black", 4), ("#ffe600", 2))
 
 
 class Region(ImageSource):
-    """With a `tiling`, the rectangle is a tile; without, a box, which is read with no margin.
-
-    `swept` is that it comes of going through its whole file, which nobody has named it in.
-    """
+    """With a `tiling`, the rectangle is a tile; without, a box, which is read with no margin."""
 
     __slots__ = ("file", "rectangle", "swept", "tiling", "time")
 
@@ -89,9 +86,6 @@ class Region(ImageSource):
             for colour, width in _OUTLINES:
                 ImageDraw.Draw(view).rectangle(edges, outline=colour, width=width)
         return picture.side_by_side()
-
-    def patient(self) -> str | None:
-        return self.file.source.patient()
 
     def _within(self, size: tuple[int, int]) -> Rectangle:
         part = self.rectangle or Rectangle(0, 0, *size)

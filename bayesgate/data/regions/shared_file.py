@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import secrets
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
-
-from cachetools import LRUCache, cached
 
 from bayesgate.data.image_source import EncodedSource, FileSource, ImageSource, sha256_of
 from bayesgate.data.reading import Reading
@@ -24,7 +21,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _LEFT_OPEN = 2  # files that nobody is reading: a chunk may end within one, in each of two threads
-_RECEIVED_KEPT = 8
 _idle = weakref.WeakKeyDictionary["SharedFile", None]()  # those files, the oldest first
 _idle_lock = threading.Lock()
 
@@ -32,16 +28,7 @@ _idle_lock = threading.Lock()
 class SharedFile:
     """Thread-safe. A failure is remembered like a result, until the file changes."""
 
-    __slots__ = (
-        "__weakref__",
-        "_known",
-        "_lock",
-        "_mark",
-        "_opened",
-        "_readers",
-        "_version",
-        "source",
-    )
+    __slots__ = ("__weakref__", "_known", "_lock", "_opened", "_readers", "_version", "source")
 
     def __init__(self, source: ImageSource) -> None:
         self.source = source
@@ -50,12 +37,13 @@ class SharedFile:
         self._opened: dict[Hashable, Any] = {}
         self._readers = 0
         self._version: Hashable = None
-        self._mark = ""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A worker gets a slide's tiles in many batches, and should hash and open it once."""
-        self._mark = self._mark or secrets.token_hex(8)
-        return _received, (self._mark, self.source)
+        return SharedFile, (self.source,)
+
+    def fetch_if_small(self) -> None:
+        with self._lock, contextlib.suppress(ImageError):
+            self.source.pinned()
 
     def fetch(self) -> None:
         """A failure shows when a region is read."""
@@ -71,6 +59,14 @@ class SharedFile:
                 return sha256_of(file)
 
         return self._once(self._known, "digest", hashed)
+
+    @property
+    def known_digest(self) -> str | None:
+        return digest if isinstance(digest := self._known.get("digest"), str) else None
+
+    def take_digest(self, digest: str) -> None:
+        """From another process, which has hashed the file."""
+        self._once(self._known, "digest", lambda: digest)
 
     def header(self, reading: Reading, time: float | None = None) -> Header:
         """Of the image; of a clip's frames, with the `time` of one."""
@@ -156,8 +152,3 @@ class SharedFile:
                 about = Path(self.source.location).stat()
                 return about.st_size, about.st_mtime_ns
         return None
-
-
-@cached(LRUCache(_RECEIVED_KEPT), key=lambda mark, _: mark, lock=threading.Lock())
-def _received(mark: str, source: ImageSource) -> SharedFile:
-    return SharedFile(source)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from bayesgate.data.image_source import ImageSource, is_clip
+from bayesgate.data.image_source import TIFF_SUFFIXES, ImageSource, is_named_as_picture
 from bayesgate.data.reading import Reading
 from bayesgate.data.regions.canvas import header_of
 from bayesgate.data.regions.cutting import DEFAULT_TILE, LARGEST_SCALE, Cutting, Tiling
@@ -19,6 +19,7 @@ from bayesgate.data.regions.header import Header
 from bayesgate.data.regions.places import Rectangle
 from bayesgate.data.regions.region import Region, UnreadableRegion
 from bayesgate.data.regions.shared_file import SharedFile
+from bayesgate.data.stores.headers import looked_up
 from bayesgate.errors import ImageError
 
 MAX_TILES = 5_000_000  # in one image's grid, empty ones included
@@ -114,12 +115,20 @@ def at_one_resolution(cutting: Cutting, files: Iterable[ImageSource]) -> Cutting
     """For a model's first tiles: the median of the files' own, unless a keyword says another."""
     if cutting.scale or cutting.mpp or any(cutting.learned):
         return cutting
-    stated = []
-    for file in (each for each in files if not (isinstance(each, Region) or is_clip(each.path))):
-        with suppress(ImageError):
-            if (header := header_of(file)) and header.mpp:
-                stated.append(header.mpp)
+    tiffs = [each for each in files if not each.place and _may_be_tiff(each.path)]
+    stated = [*filter(None, looked_up(_stated_mpp, tiffs))]
     return replace(cutting, mpp=median_high(stated)) if stated else cutting
+
+
+def _may_be_tiff(path: str | None) -> bool:
+    return (path or "").lower().endswith(TIFF_SUFFIXES) or not is_named_as_picture(path)
+
+
+def _stated_mpp(source: ImageSource) -> float | None:
+    with suppress(ImageError):
+        header = header_of(source, whole=False)
+        return header and header.mpp
+    return None
 
 
 def is_empty(tile: Image.Image, on_the_ground: bool = False) -> bool:

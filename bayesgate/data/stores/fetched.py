@@ -77,6 +77,10 @@ class RemoteFile(FetchedSource):
     def version(self) -> Hashable:
         return self._visit
 
+    @property
+    def stated_size(self) -> int | None:
+        return self._size
+
     def size(self) -> int:
         """Unless a listing has told it, a small file is fetched, which takes no more requests."""
         if self._size is None:
@@ -156,8 +160,12 @@ class Member(FetchedSource):
     def version(self) -> Hashable:
         return self._container.version
 
-    def size(self) -> int:
+    @property
+    def stated_size(self) -> int:
         return self._stop - self._start
+
+    def size(self) -> int:
+        return self.stated_size
 
     def chunks(self) -> Iterator[bytes]:
         for start in range(self._start, self._stop, CHUNK_BYTES):

@@ -1,15 +1,18 @@
 """What a worker is given: the model without its records of images, and a share of the images."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple, Self, TypeVar
 
 from bayesgate.data.image_source import MISSING, ImageSource
+from bayesgate.data.regions.undivided import is_one_image, likely_regions
 from bayesgate.distributed.engine import share_size
 from bayesgate.errors import ClusterError, ImageError, OptionError
 from bayesgate.features.facts import Facts
 from bayesgate.features.held import Held
+from bayesgate.features.images import CHUNK
 from bayesgate.learner import Learner
 from bayesgate.methods.registry import register_method
 from bayesgate.model.state import State
@@ -19,7 +22,6 @@ from bayesgate.types import OptionValues
 T = TypeVar("T")
 
 _LEAST_IMAGES = 16
-_MOST_REGIONS = 1024  # of one file in one share
 
 
 class Seen(NamedTuple):
@@ -66,21 +68,28 @@ def _arrived(
     return Travelling(State(snapshot, State.restore(snapshot, options).learner, site))
 
 
-def images_a_share(images: int, most: int) -> int:
-    return min(max(share_size(images), _LEAST_IMAGES), most)
+def images_a_share(sources: Collection[ImageSource], most: int) -> int:
+    least = _LEAST_IMAGES if all(map(is_one_image, sources)) else 1
+    return min(max(share_size(sum(map(likely_regions, sources))), least), most)
 
 
 def in_shares(
     items: Iterable[T], source_of: Callable[[T], ImageSource], size: int
 ) -> Iterator[list[T]]:
-    """A share ends between two files, so that one worker decodes a file for all its regions."""
-    share: list[T] = []
+    """A share ends between two files, so that one worker reads a file for all its regions."""
+    share, images = list[T](), 0
     for item in items:
-        if len(share) >= size and (
-            len(share) >= _MOST_REGIONS or source_of(item).whole is not source_of(share[-1]).whole
-        ):
+        source = source_of(item)
+        if images >= size and source.whole is not source_of(share[-1]).whole:
             yield share
-            share = []
+            share, images = [], 0
         share.append(item)
+        images += likely_regions(source)
     if share:
         yield share
+
+
+def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, CHUNK)):
+        yield chunk

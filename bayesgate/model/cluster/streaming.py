@@ -1,14 +1,15 @@
 """Work that gives something for each image, such as its answer, on the engine in use."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
+from bayesgate.data.regions.undivided import Findings, all_regions, any_undivided, numbered_regions
 from bayesgate.data.sources import ImageSource
 from bayesgate.distributed.engine import on_ray, on_workers
 from bayesgate.features.cache import FeatureCache
 from bayesgate.features.images import LoadedImages
-from bayesgate.model.cluster.shares import Seen, Travelling, images_a_share, in_shares
+from bayesgate.model.cluster.shares import Seen, Travelling, images_a_share, in_chunks, in_shares
 from bayesgate.model.state import State
 
 R = TypeVar("R")
@@ -23,7 +24,7 @@ _IMAGES_OF_A_STREAM = 64
 def streamed(
     work: Work[S, R], state: State, sources: S, cache: FeatureCache | None
 ) -> Iterator[tuple[LoadedImages, R]]:
-    """From Ray, the images come without their pixels and features."""
+    """From Ray, images come without pixels and features, and undivided ones as their regions."""
     return _from_ray(work, state, sources) if on_ray() else work(state, sources, cache)
 
 
@@ -32,21 +33,28 @@ class _Job(Generic[R]):
     work: Work[list[ImageSource], R]
     model: Travelling
 
-    def __call__(self, share: list[ImageSource]) -> list[tuple[list[Seen], R]]:
+    def __call__(self, share: list[ImageSource]) -> tuple[Findings, list[tuple[list[Seen], R]]]:
         """With no cache, which `forget` could not purge on another machine."""
-        chunks = self.work(self.model.state, share, None)
-        return [(list(map(Seen.of, images.held)), made) for images, made in chunks]
+        found, done = list[tuple[int, ImageSource]](), list[tuple[list[Seen], R]]()
+        regions = numbered_regions(share)
+        # A file's regions are read while its copy is still at hand.
+        for some in in_chunks(regions) if any_undivided(share) else [list(regions)]:
+            found += some
+            chunks = self.work(self.model.state, [region for _, region in some], None)
+            done += ((list(map(Seen.of, images.held)), made) for images, made in chunks)
+        return Findings.of(share, found), done
 
 
 def _from_ray(
     work: Work, state: State, sources: Iterable[ImageSource]
 ) -> Iterator[tuple[LoadedImages, R]]:
     size = _IMAGES_OF_A_STREAM
-    if isinstance(sources, Sized):
-        size = images_a_share(len(sources), _MOST_IMAGES)
+    if isinstance(sources, Collection):
+        size = images_a_share(sources, _MOST_IMAGES)
     shares = in_shares(sources, lambda source: source, size)
-    for share, chunks in on_workers(_Job(work, Travelling(state)), shares):
-        remaining = iter(share)
+    for share, (findings, chunks) in on_workers(_Job(work, Travelling(state)), shares):
+        findings.settle(share)
+        remaining = all_regions(share)
         for seen, made in chunks:
             held = [each.held(source) for each, source in zip(seen, remaining, strict=False)]
             yield LoadedImages(held, None, state.reading), made

@@ -7,60 +7,68 @@ corrected or a copy is subtracted or added in a second pass.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from bayesgate.backbones.backbone import Backbone
 from bayesgate.backbones.resize import Resize
+from bayesgate.data.groups import with_file_groups
+from bayesgate.data.image_source import ImageSource
 from bayesgate.data.labelled import LabelledImages
+from bayesgate.data.regions.undivided import all_regions
 from bayesgate.data.splits import NEVER_HELD
 from bayesgate.distributed.engine import on_workers
 from bayesgate.errors import DataError, ImageError, OptionError
 from bayesgate.features.facts import Facts
 from bayesgate.features.images import Images
 from bayesgate.learner import Additive, Learned, Learner, Lesson, Statistics
-from bayesgate.model.cluster.shares import Seen, Travelling, images_a_share, in_shares
-from bayesgate.model.cluster.summing import Share, Summing
+from bayesgate.model.cluster.dealing import Work, dealt, held_out_of
+from bayesgate.model.cluster.shares import Seen, Travelling
+from bayesgate.model.cluster.summing import Summing, plus
 from bayesgate.model.learn.intake import Intake, lesson_of
 from bayesgate.model.state import State
 from bayesgate.progress import progress_bar
 from bayesgate.storage.knowledge import Knowledge
 from bayesgate.types import Label
 
-_MOST_IMAGES = 1024  # in a share, whose statistics take up to 30 MB
 _NONE = np.empty(0, "uint64")
 
 
 class Survey:
-    """Unless the task is learned `anew`, images that the model holds are only digested."""
+    """Unless the task is learned `anew`, images that the model holds are only digested.
 
-    def __init__(self, state: State, data: LabelledImages, anew: bool) -> None:
+    Its `data` has the regions that the workers have found in the files that were `given`.
+    """
+
+    def __init__(self, state: State, given: LabelledImages, anew: bool) -> None:
         if (learner := state.learner.as_additive()) is None:
             raise OptionError(
                 f"the method {state.settings.method} trains networks, so `engine='ray'` cannot "
                 "divide its learning; see `devices`"
             )
         self.learner, self._model = learner, Travelling(state, with_tasks=False)
-        self.sources, self._groups = data.sources, data.groups
-        self.reading = state.images(data.sources, None).reading
-        self.digests: list[str | None] = [None] * len(data)
-        self.facts: list[Facts | None] = [None] * len(data)
-        self.errors: dict[int, ImageError] = {}
-        self.vectors: dict[int, np.ndarray] = {}
-        self._labels = np.array(state.knowledge.as_known(data.labels), object)
-        given = lesson_of("", Images(self.sources), self._labels.tolist(), data.groups)
-        held = np.isin(np.arange(len(data)), learner.held_out(given))
+        self.reading = state.images(given.sources, None).reading
         numbers = [] if anew else [each.numbers() for each in state.ledger.entries.values()]
         known = np.sort(np.concatenate([_NONE, *numbers]))
-        self._total = self._pass(np.arange(len(data)), self._labels, known, held)
+        groups = with_file_groups(given.sources, given.groups, by_content=False)
+        work = Work(given.sources, state.knowledge.as_known(given.labels), groups)
+        self._total, seen, vectors = self._pass(work, known, held_out_of(work, learner))
+        self.data = given.divided()
+        self.sources = self.data.sources
+        self._labels = np.array(state.knowledge.as_known(self.data.labels), object)
+        self.digests: list[str | None] = [None] * len(self.data)
+        self.facts: list[Facts | None] = [None] * len(self.data)
+        self.errors: dict[int, ImageError] = {}
+        self._note(range(len(self.data)), seen)
+        self.vectors = {row: vectors[s] for row, s in enumerate(self.sources) if s in vectors}
         self._in_total = np.array([facts is not None for facts in self.facts], bool)
 
     def check(self, rows: np.ndarray) -> None:
         """Decodes those that were only digested."""
         unseen = [row for row in rows.tolist() if not self.facts[row] and row not in self.errors]
         if unseen:
-            self._total = _plus(self._total, self._pass(np.array(unseen), self._labels[unseen]))
+            self._total = plus(self._total, self._summed(unseen, self._labels[unseen]))
             self._in_total[unseen] = [self.facts[row] is not None for row in unseen]
 
     def statistics(self, rows: np.ndarray, labels: Sequence[Label]) -> Statistics:
@@ -78,7 +86,7 @@ class Survey:
 
     def _again(self, rows: np.ndarray, labels: np.ndarray) -> Statistics:
         before = [self.digests[row] for row in rows]
-        total = self._pass(rows, labels)
+        total = self._summed(rows.tolist(), labels)
         for row, digest in zip(rows.tolist(), before, strict=True):
             if row in self.errors or self.digests[row] != digest:
                 raise DataError(
@@ -88,50 +96,35 @@ class Survey:
         assert total is not None
         return total
 
-    def _pass(
-        self,
-        rows: np.ndarray,
-        labels: np.ndarray,
-        known: np.ndarray = _NONE,
-        held_out: np.ndarray | None = None,
-    ) -> Statistics | None:
-        held = np.zeros(len(rows), bool) if held_out is None else held_out
-        shares = (self._share(rows[at], labels[at], held[at]) for at in self._dealt(rows, labels))
-        total = None
-        with progress_bar("learning", len(rows)) as bar:
-            for share, summed in on_workers(Summing(self._model, self.reading, known), shares):
-                for row, seen in zip(share.rows.tolist(), summed.seen, strict=True):
-                    self._note(row, seen)
-                total = _plus(total, summed.statistics)
-                self.vectors |= summed.vectors
-                bar.update(len(share.rows))
+    def _summed(self, rows: list[int], labels: np.ndarray) -> Statistics | None:
+        groups = self.data.groups and [self.data.groups[row] for row in rows]
+        work = Work([self.sources[row] for row in rows], labels.tolist(), groups)
+        total, seen, _ = self._pass(work)
+        self._note(rows, seen)
         return total
 
-    def _note(self, row: int, seen: Seen) -> None:
-        self.digests[row], self.facts[row] = seen.digest, seen.facts
-        if seen.error:
-            seen.held(self.sources[row])
-            self.errors[row] = seen.error
+    def _pass(
+        self, work: Work, known: np.ndarray = _NONE, held_out: Container[int] = ()
+    ) -> tuple[Statistics | None, dict[ImageSource, Seen], dict[ImageSource, np.ndarray]]:
+        shares = dealt(work, self.learner.least_sample, held_out)
+        total, seen, vectors = None, dict[ImageSource, Seen](), dict[ImageSource, np.ndarray]()
+        with progress_bar("learning", len(work.sources)) as bar:
+            for share, summed in on_workers(Summing(self._model, self.reading, known), shares):
+                summed.findings.settle(share.sources)
+                regions = list(all_regions(share.sources))
+                seen.update(zip(regions, summed.seen, strict=True))
+                vectors |= {regions[at]: vector for at, vector in summed.vectors.items()}
+                total = plus(total, summed.statistics)
+                bar.update(len(share.sources))
+        return total, seen, vectors
 
-    def _dealt(self, rows: np.ndarray, labels: np.ndarray) -> Iterator[Sequence[int]]:
-        """The positions in `rows` of each share."""
-
-        def divided(positions: Iterable[int], size: int) -> Iterator[list[int]]:
-            return in_shares(positions, lambda at: self.sources[rows[at]], size)
-
-        if not (least := self.learner.least_sample):
-            yield from divided(range(len(rows)), images_a_share(len(rows), _MOST_IMAGES))
-            return
-        for label in dict.fromkeys(labels):
-            own = np.flatnonzero(labels == np.array([label], object)).tolist()
-            files = list(divided(own, 1))
-            count = min(max(len(own) // least, 1), len(files))
-            yield from ([at for file in files[n::count] for at in file] for n in range(count))
-
-    def _share(self, rows: np.ndarray, labels: np.ndarray, held_out: np.ndarray) -> Share:
-        sources = [self.sources[row] for row in rows]
-        groups = self._groups and [self._groups[row] for row in rows]
-        return Share(rows, sources, labels.tolist(), groups, held_out)
+    def _note(self, rows: Iterable[int], told: Mapping[ImageSource, Seen]) -> None:
+        for row in rows:
+            seen = told[self.sources[row]]
+            self.digests[row], self.facts[row] = seen.digest, seen.facts
+            if seen.error:
+                seen.held(self.sources[row])
+                self.errors[row] = seen.error
 
 
 class Surveyed(Images):
@@ -193,7 +186,3 @@ def _still_new(held: np.ndarray, lesson: Lesson) -> np.ndarray:
         return held
     learned = {NEVER_HELD, *np.delete(np.array(groups, object), held)}
     return held[[groups[row] not in learned for row in held]]
-
-
-def _plus(total: Statistics | None, part: Statistics | None) -> Statistics | None:
-    return (total + part).compacted() if total and part else total or part

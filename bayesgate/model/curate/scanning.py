@@ -9,6 +9,7 @@ from PIL import Image
 
 from bayesgate.curation.copies import Copies
 from bayesgate.data.fingerprints import SIZE
+from bayesgate.data.regions.undivided import is_one_image
 from bayesgate.data.sources import ImageSource
 from bayesgate.errors import ImageError
 from bayesgate.features.cache import FeatureCache
@@ -76,28 +77,29 @@ def scan(
     rows: list[int] = []
     digests: list[str] = []
     facts: list[Facts] = []
-    scores, unreadable, start = [], [], 0
+    found, scores, unreadable, start = list[ImageSource](), [], [], 0
     embedded = np.empty((0, 0), "float32")
-    with progress_bar("features" if features else "reading", len(sources)) as bar:
+    count = len(sources) if all(map(is_one_image, sources)) else None
+    with progress_bar("features" if features else "reading", count) as bar:
         for loaded, (part, own_scores) in streamed(work, state, sources, feature_cache(cache)):
             errors = loaded.errors
             unreadable += [
-                f"{sources[row].name or f'image {row}'} ({error})"
-                for row, error in enumerate(errors, start)
+                f"{loaded.sources[row].name or f'image {start + row}'} ({error})"
+                for row, error in enumerate(errors)
                 if error
             ]
             kept = [row for row, error in enumerate(errors) if error is None]
             if part is not None:
-                if not rows:
-                    embedded = np.empty((len(sources), part.shape[1]), "float32")
-                embedded[len(rows) : len(rows) + len(kept)] = part
+                if len(embedded) < (end := len(rows) + len(kept)):
+                    embedded.resize((count or 2 * end, part.shape[1]), refcheck=False)
+                embedded[len(rows) : end] = part
             scores += [own_scores] if own_scores else []
             rows += [start + row for row in kept]
+            found += (loaded.sources[row] for row in kept)
             digests += map(str, loaded.subset(kept).digests())
             facts += filter(None, loaded.facts())
             start += len(loaded)
             bar.update(len(loaded))
-    found = [sources[row] for row in rows]
     return Scan(
         state,
         rows,

@@ -182,7 +182,7 @@ def marked_forgotten(
 def _with_files_marked(state: State, found: Identified) -> State:
     """Or a forgotten slide would come back with another stride, or a new outline."""
     sources, marks = found.images.sources, state.ledger.marks
-    swept = (k for k, row in found.exact.items() if getattr(sources[row], "swept", False))
+    swept = (k for k, row in found.exact.items() if sources[row].swept)
     files = {*map(file_key, {*found.within, *swept})} - {*map(file_key, state.ledger.keys())}
     return State(state.snapshot.with_marks(marks.added(files, False)), state.learner)
 

@@ -145,7 +145,8 @@ def recalled(
     state: State, labelled: LabelledImages, how: LearnHow, anew: bool
 ) -> tuple[Recall, Images]:
     """Copies of an image that may have several labels are one image, with all their labels."""
-    images, manifest = _images_to_learn(state, labelled, how, anew), state.snapshot.manifest
+    labelled, images = _images_to_learn(state, labelled, how, anew)
+    manifest = state.snapshot.manifest
     if are_judgements(labelled.labels):
         labelled, rows = labelled.gathered(digests := images.digests())
         own = [digests[row] for row in rows]
@@ -156,10 +157,13 @@ def recalled(
     return Recall(state.snapshot, labelled, digests, how.overrule, anew), images
 
 
-def _images_to_learn(state: State, labelled: LabelledImages, how: LearnHow, anew: bool) -> Images:
+def _images_to_learn(
+    state: State, labelled: LabelledImages, how: LearnHow, anew: bool
+) -> tuple[LabelledImages, Images]:
     if on_ray():
-        return Surveyed(Survey(state, labelled, anew))
-    return state.images(labelled.sources, feature_cache(how.cache))
+        survey = Survey(state, labelled, anew)
+        return survey.data, Surveyed(survey)
+    return labelled, state.images(labelled.sources, feature_cache(how.cache))
 
 
 def _taken(recall: Recall, name: str) -> _Taken:

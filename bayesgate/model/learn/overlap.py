@@ -51,11 +51,12 @@ def copies_in(data: Inspected) -> Copies:
 def validation_groups(data: Inspected, copies: Copies, ledger: Ledger) -> Sequence[str] | None:
     """Groups that also keep copies together, and hold out nothing that has been learned."""
     pairs = _equal_pairs(copies.original.tolist())
-    # Where other pictures share an image's fingerprint, it proves nothing.
-    alike = ledger.resembles(data.fingerprints) & ~copies.has_lookalike
+    alike = ledger.resembles(data.fingerprints)
+    if data.images.at_hand:  # Where other pictures share an image's fingerprint, it proves nothing.
+        alike &= ~copies.has_lookalike
+    else:  # A lookalike may be a copy.
+        pairs = np.vstack([pairs, copies.lookalikes])
     learned = ledger.knows(data.digests) | alike
-    if not data.images.at_hand:  # A lookalike may be a copy.
-        learned |= copies.has_lookalike
     if data.groups:
         learned |= ledger.shares_group(data.groups)
     if not len(pairs) and not learned.any():

@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 
 from bayesgate.curation.sorting import Sorter
+from bayesgate.data.regions.undivided import is_one_image, likely_regions
 from bayesgate.data.sources import ImageSource
 from bayesgate.decisions.drift import SAMPLE
 from bayesgate.distributed.engine import on_ray
@@ -98,10 +99,11 @@ def answer(
     facts: bool = False,
 ) -> Iterator[Answered]:
     """Scores `sources` chunk by chunk. Say `facts` if their fingerprints will be asked for."""
-    count = len(sources) if isinstance(sources, list) else None
-    watched = None
+    listed = sources if isinstance(sources, list) else []
+    count, watched = len(listed) if listed and all(map(is_one_image, listed)) else None, None
     if on_ray():
-        watched = min(SAMPLE / count, 1) if count else _WATCHED_OF_A_STREAM
+        likely = sum(map(likely_regions, listed))
+        watched = min(SAMPLE / likely, 1) if likely else _WATCHED_OF_A_STREAM
     work = partial(_scored, task=task.name if task else None, facts=facts, watched=watched)
     return _counted(streamed(work, state, sources, cache), count)
 

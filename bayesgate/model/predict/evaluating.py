@@ -34,6 +34,7 @@ class _Sitting:
     """One model's answers to the images."""
 
     state: State
+    data: LabelledImages
     rows: list[Prediction]
     familiar: Familiar | None
     batch: Batch
@@ -43,17 +44,17 @@ class _Sitting:
         batch = Batch(state, situation, measured=True)
         examination = Examination(batch.state, data, cache)
         rows = list(batch.rows(row_maker(batch), examination.answers()))
-        return cls(state, rows, examination.familiar(), batch)
+        return cls(state, examination.data, rows, examination.familiar(), batch)
 
-    def answers(self, truth: list[Label], data: LabelledImages) -> Answers:
+    def answers(self, truth: list[Label]) -> Answers:
         learned = self.familiar.image if self.familiar else None
-        table = ScoredTable.of_rows(self.rows, truth, data.groups)
+        table = ScoredTable.of_rows(self.rows, truth, self.data.groups)
         return Answers(table, self.state.knowledge.classes, learned)
 
 
 def evaluate(
     handle: Handle,
-    labelled: LabelledImages,
+    given: LabelledImages,
     other: Other | None,
     situation: Situation,
     cache: bool,
@@ -62,14 +63,15 @@ def evaluate(
     state = handle.state
     if other and not other.state.knowledge.tasks:
         raise ModelError("the model to compare with has learned no task")
-    own, truth = _Sitting.of(state, labelled, cache, situation), list(labelled.labels)
+    own = _Sitting.of(state, given, cache, situation)
+    labelled, truth = own.data, list(own.data.labels)
     result = score(own.rows, truth, state.knowledge, labelled.groups, own.familiar)
     curves = add_decisions(result, own.batch, own.rows, labelled)
     if other:
         others = _Sitting.of(other.state, labelled, cache, Situation())
         result["against"] = compare(
-            own.answers(truth, labelled),
-            others.answers(_as_spelled_by(other.state, truth), labelled),
+            own.answers(truth),
+            others.answers(_as_spelled_by(other.state, truth)),
             [source.name for source in labelled.sources],
             other.name,
             other.version,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from bayesgate.data.groups import with_own_groups
 from bayesgate.data.keywords import DataKeywords
 from bayesgate.data.labelled import LabelledImages
+from bayesgate.data.regions.region import Void
 from bayesgate.data.tables.selection import Purpose
 from bayesgate.errors import warn
 from bayesgate.evaluation.scoring import Familiar
@@ -53,6 +55,9 @@ class Examination:
 
     def answers(self) -> Iterator[Answered]:
         for answered in answer(self._state, self._data.sources, self._cache, facts=True):
+            sources = enumerate(answered.images.sources)
+            kept = answered.images.subset(n for n, each in sources if not isinstance(each, Void))
+            answered = Answered(kept, answered.scores)
             self.digests += answered.images.digests()
             if answered.scores and answered.scores.novelty is not None:
                 self.novelty.append(answered.scores.novelty)
@@ -60,11 +65,16 @@ class Examination:
                 self._fingerprints.append(answered.images.fingerprints())
             yield answered
 
+    @cached_property
+    def data(self) -> LabelledImages:
+        """After `answers`: the images that they are of, where a cluster has divided the files."""
+        return self._data.divided()
+
     def familiar(self) -> Familiar | None:
         """After `answers`. None where no task has a ledger."""
         if not self._recorded:
             return None
-        ledger, groups = self._state.ledger, self._data.groups
+        ledger, groups = self._state.ledger, self.data.groups
         if not ledger.complete:
             warn(f"images learned in tasks without a ledger go unnoticed: {listed(ledger.lacking)}")
         learned = ledger.knows(self.digests)

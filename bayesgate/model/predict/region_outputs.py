@@ -25,6 +25,7 @@ from bayesgate.data.regions.places import (
     without_place,
 )
 from bayesgate.data.regions.shared_file import SharedFile
+from bayesgate.data.regions.undivided import all_regions
 from bayesgate.data.sources import sources_of
 from bayesgate.errors import ImageError, OptionError, warn
 from bayesgate.model.destinations import check_beside, read_outside
@@ -95,7 +96,7 @@ class RegionOutputs:
         if sources and not is_cut and (self._maps or self._documents):
             raise OptionError("`maps`, `coco` and `megadetector` need `tiles` or `boxes`")
         if self._per_file:
-            rows = ({**row, _WHOLE: each.whole} for row, each in zip(rows, sources, strict=True))
+            rows = _with_wholes(rows, sources)
         if (self._maps or self._per_file) and _are_mixed(sources):
             rows = sorted(rows, key=lambda row: row["path"] or "")
         passed = self._passed(rows, places, files)
@@ -169,7 +170,7 @@ class RegionOutputs:
             files = list(sources_of(self._paths, listing))
             if isinstance(boxes, str):
                 files = [file for _, file in paired(read_boxes(boxes, listing), files, listing)]
-        answered = {region.path for region in regions}
+        answered = {region.path for region in all_regions(regions)}
         for path in dict.fromkeys(file.path for file in files if file.path not in answered):
             yield rows.row([]) | {"path": path}
 
@@ -249,6 +250,12 @@ def with_same_columns(rows: Iterable[Row]) -> Iterator[Row]:
                 "beforehand that some will come, with `every` or `boxes`"
             )
         yield {**empty, **row}
+
+
+def _with_wholes(rows: Iterable[Row], sources: Sequence[ImageSource]) -> Iterator[Row]:
+    """An image in memory has no path to tell its regions by."""
+    wholes = (source.whole for source in sources if not source.path)
+    return (row if row["path"] else {**row, _WHOLE: next(wholes)} for row in rows)
 
 
 def _identity(path: str | Path) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from bayesgate.data.keywords import SourceKeywords
+from bayesgate.data.regions.undivided import all_regions
 from bayesgate.data.sources import ImageSource
 from bayesgate.data.stores.addresses import url_in
 from bayesgate.data.tables.cells import PREDICTED_COLUMN
@@ -71,7 +72,7 @@ class Run:
 
     def table(self) -> "pd.DataFrame":
         table = self._table(rows := list(self._answers()))
-        table = self._regions.table(table, rows, list(self._sources))
+        table = self._regions.table(table, rows, list(all_regions(self._sources)))
         return (
             table
             if self._per_file
@@ -85,7 +86,8 @@ class Run:
         table = as_table(rows, self._maker.columns)
         table.attrs.update(priors=self._batch.census, drift=self._batch.watch.drift())
         if self._report is not None:
-            self._asking.write_answers(self._report, table, list(self._sources), self._handle)
+            sources = list(all_regions(self._sources))
+            self._asking.write_answers(self._report, table, sources, self._handle)
         return table
 
     def _answers(self) -> Iterator[Prediction]:
@@ -131,4 +133,6 @@ class Run:
             ],
             decider.taxonomy and decider.taxonomy.parents,
         )
-        return OutputFile(given["output"], hashlib.sha256(ascii(command).encode()).hexdigest())
+        return OutputFile(
+            given["output"], hashlib.sha256(ascii(command).encode()).hexdigest(), self._engine
+        )

@@ -16,11 +16,10 @@ from bayesgate.data.keywords import Listing
 from bayesgate.data.layouts.entries import entry_at
 from bayesgate.data.regions.boxes.annotations import Annotated, Annotations, Box
 from bayesgate.data.regions.boxes.finding import annotations_at, located
-from bayesgate.data.regions.boxes.placing import fetched, must_be_fetched, regions_in
+from bayesgate.data.regions.boxes.placing import regions_in
 from bayesgate.data.regions.boxes.sidecars import stem_of
 from bayesgate.data.regions.table_places import place_columns_in
 from bayesgate.data.stores.addresses import real_path
-from bayesgate.data.stores.driver import ahead
 from bayesgate.data.tables.locating import agree
 from bayesgate.data.tables.reader import open_rows
 from bayesgate.data.tables.sheets import is_table
@@ -47,7 +46,7 @@ def boxes_of(
     annotations: Annotations, images: Sequence[ImageSource], listing: Listing
 ) -> Iterator[ImageSource]:
     region, least = None, listing.cutting.box_confidence
-    for image, source in ahead(fetched, paired(annotations, images, listing), must_be_fetched):
+    for image, source in paired(annotations, images, listing):
         for region, _ in regions_in(image, source, listing.reading, least):
             yield region
     if region is None:

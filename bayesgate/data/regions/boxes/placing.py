@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 
 from bayesgate.data.formats.photos import SIDEWAYS
 from bayesgate.data.image_source import ImageSource, UnreadableSource, is_clip
@@ -10,9 +10,10 @@ from bayesgate.data.reading import Reading
 from bayesgate.data.regions.boxes.annotations import Annotated, Box
 from bayesgate.data.regions.cutting import Tiling
 from bayesgate.data.regions.header import Header
-from bayesgate.data.regions.places import Rectangle
+from bayesgate.data.regions.places import BOX_COLUMNS, TILE_COLUMN, TIME_COLUMN, Rectangle
 from bayesgate.data.regions.region import Region, UnreadableRegion, Void
 from bayesgate.data.regions.shared_file import SharedFile
+from bayesgate.data.regions.undivided import Undivided
 from bayesgate.errors import DataError, ImageError
 
 MAX_BOXES = 100_000  # in one image
@@ -37,23 +38,31 @@ def regions_in(
             yield region_of(box, file, image.size, reading), box
 
 
-def must_be_fetched(pair: tuple[Annotated, ImageSource]) -> bool:
-    return pair[1].is_remote and bool(pair[0].boxes)
-
-
-def fetched(pair: tuple[Annotated, ImageSource]) -> tuple[Annotated, ImageSource]:
-    """For `ahead`: placing a box takes its image's size."""
-    if must_be_fetched(pair):
-        with suppress(ImageError):
-            pair[1].pinned()
-    return pair
-
-
 def region_of(
     box: Box, file: SharedFile, drawn_at: tuple[float, ...] | None, reading: Reading
 ) -> ImageSource:
-    if not box.is_of_frame and box.edges is None:
-        return file.source
+    """It is not placed yet, since that takes its image's size."""
+    columns, words = list[str](), []
+    if box.edges:
+        left, top, right, bottom = box.edges
+        columns += [*BOX_COLUMNS, *([TILE_COLUMN] if box.tile else [])]
+        words.append(f"{right - left:.7g}x{bottom - top:.7g} at {left:.7g},{top:.7g}")
+    if box.is_of_frame:
+        columns.append(TIME_COLUMN)
+        words.append(f"{box.time:.10g} s" if box.frame is None else f"frame {box.frame}")
+    find = partial(_only_region, box._replace(record=None), drawn_at, reading)
+    return Undivided(file, find, columns, ", ".join(words)) if columns else file.source
+
+
+def _only_region(
+    box: Box, drawn_at: tuple[float, ...] | None, reading: Reading, file: SharedFile
+) -> list[Region]:
+    return [_placed(box, file, drawn_at, reading)]
+
+
+def _placed(
+    box: Box, file: SharedFile, drawn_at: tuple[float, ...] | None, reading: Reading
+) -> Region:
     time = box.time
     try:
         if isinstance(file.source, UnreadableSource):

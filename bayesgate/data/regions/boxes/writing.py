@@ -12,6 +12,7 @@ from bayesgate.data.regions.boxes.matching import matched, read_boxes
 from bayesgate.data.regions.boxes.placing import regions_in
 from bayesgate.data.regions.places import BOX_COLUMNS, place_in
 from bayesgate.data.regions.shared_file import SharedFile
+from bayesgate.data.regions.undivided import regions_of
 from bayesgate.data.stores.store import Store
 from bayesgate.errors import ImageError
 
@@ -118,9 +119,8 @@ def _records(
     sources = [e.source() for path in grouped if (e := entry_at(path, listing.encoding, store))]
     for image, source in matched(given, sources, listing) if sources else ():
         own = {tuple(place_in(row).items()): row for row in grouped[str(source.path)]}
-        for region, box in regions_in(
-            image, source, listing.reading, listing.cutting.box_confidence
-        ):
+        for each, box in regions_in(image, source, listing.reading, listing.cutting.box_confidence):
+            (region,) = regions_of(each)
             if box and box.record and (row := own.get(tuple(region.place.items()))):
                 yield box.record, row
 

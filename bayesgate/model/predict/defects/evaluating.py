@@ -18,14 +18,14 @@ from bayesgate.evaluation.scoring import Familiar, score, unread
 from bayesgate.evaluation.table import ScoredTable
 from bayesgate.learner import DefectScores
 from bayesgate.model.handle import Handle
-from bayesgate.model.predict.answering import answer, row_maker
+from bayesgate.model.predict.answering import row_maker
 from bayesgate.model.predict.deciding import Batch, Situation
 from bayesgate.model.predict.decision_results import add_decisions
-from bayesgate.model.predict.defects.worst_regions import are_swept, worst_rows
+from bayesgate.model.predict.defects.worst_regions import worst_answers
 from bayesgate.model.predict.evaluating import Other
 from bayesgate.model.predict.labelled_answers import Examination
-from bayesgate.model.predict.rows import Answered, Prediction
-from bayesgate.model.state import State, feature_cache
+from bayesgate.model.predict.rows import Prediction
+from bayesgate.model.state import State
 from bayesgate.types import Label, PathLike
 
 _VERDICTS = ("good", "defective")
@@ -35,6 +35,7 @@ _VERDICTS = ("good", "defective")
 class _Sitting:
     """One model's answers to the images."""
 
+    every: LabelledImages
     data: LabelledImages  # of a file that was cut up, the region that this model finds worst
     rows: list[Prediction]
     maps: dict[int, np.ndarray]  # by row
@@ -43,19 +44,14 @@ class _Sitting:
 
     @classmethod
     def of(cls, state: State, data: LabelledImages, cache: bool, situation: Situation) -> Self:
-        batch, maps = Batch(state, situation, measured=True), list[np.ndarray]()
-        if are_swept(data):
-            data = data.subset(worst_rows(data, range(len(data)), _novelty(state, data, cache)))
+        batch = Batch(state, situation, measured=True)
         examination = Examination(batch.state, data, cache)
-
-        def noted(answered: Answered) -> Answered:
-            maps.extend(cast(DefectScores, answered.scores).maps if answered.scores else ())
-            return answered
-
-        rows = list(batch.rows(row_maker(batch), map(noted, examination.answers())))
-        readable = (number for number, row in enumerate(rows) if not row["error"])
-        by_row = dict(zip(readable, maps, strict=True))
-        return cls(data, rows, by_row, examination.familiar(), batch)
+        worst = worst_answers(examination.answers())
+        rows, taken = list(batch.rows(row_maker(batch), worst.values())), list(worst)
+        scores = (cast(DefectScores | None, each.scores) for each in worst.values())
+        maps = {row: each.maps[0] for row, each in enumerate(scores) if each}
+        every, familiar = examination.data, examination.familiar()
+        return cls(every, every.subset(taken), rows, maps, familiar and familiar.at(taken), batch)
 
     def verdicts(self, is_defect: list[bool]) -> Answers:
         """As the answers of a classifier, whose confidence is a half at the threshold."""
@@ -93,7 +89,7 @@ def evaluate(
     }
     curves = add_decisions(result, own.batch, own.rows, replace(labelled, labels=truth))
     if other:
-        answers = (own, _Sitting.of(other.state, given, cache, Situation()))
+        answers = (own, _Sitting.of(other.state, own.every, cache, Situation()))
         ours, theirs = (each.verdicts(is_defect) for each in answers)
         paths = [source.path for source in labelled.sources]
         result["against"] = compare(ours, theirs, paths, other.name, other.version)
@@ -112,15 +108,6 @@ def evaluate(
             curves,
         )
     return result
-
-
-def _novelty(state: State, data: LabelledImages, cache: bool) -> list[float]:
-    """A region that cannot be read is its file's worst, so that the file is an error."""
-    found: list[float] = []
-    for answered in answer(state, data.sources, feature_cache(cache)):
-        own = iter(np.asarray(answered.scores.novelty) if answered.scores else ())
-        found += (np.inf if error else next(own) for error in answered.images.errors)
-    return found
 
 
 def _as_verdict(row: Prediction, novelty: float) -> Prediction:

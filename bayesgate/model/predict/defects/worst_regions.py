@@ -3,22 +3,50 @@
 Its label is the whole file's: most tiles of a cracked part are sound.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
 
+import numpy as np
+
+from bayesgate.data.image_source import ImageSource
 from bayesgate.data.labelled import LabelledImages
-from bayesgate.data.regions.region import Region
-
-
-def are_swept(data: LabelledImages) -> bool:
-    return any(isinstance(source, Region) and source.swept for source in data.sources)
+from bayesgate.features.images import LoadedImages
+from bayesgate.model.predict.rows import Answered
 
 
 def worst_rows(data: LabelledImages, rows: Iterable[int], novelty: Sequence[float]) -> list[int]:
-    """Of `rows`, one for each file and label. A region that was labelled itself stays."""
+    """Of `rows`, one for each part."""
     worst: dict[object, int] = {}
     for row in rows:
-        source = data.sources[row]
-        is_swept = isinstance(source, Region) and source.swept
-        part = (source.whole, data.labels[row]) if is_swept else row
+        part = _part(data.sources[row], row)
         worst[part] = max(worst.get(part, row), row, key=novelty.__getitem__)
     return list(worst.values())
+
+
+def worst_answers(answers: Iterable[Answered]) -> dict[int, Answered]:
+    """One for each part, by its row. A region that cannot be read makes its file an error."""
+    worst: dict[object, tuple[float, int, Answered]] = {}
+    for row, (novelty, answered) in enumerate(one for each in answers for one in _singly(each)):
+        part = _part(answered.images.sources[0], row)
+        if part not in worst or novelty > worst[part][0]:
+            worst[part] = novelty, row, answered
+    return {row: answered for _, row, answered in worst.values()}
+
+
+def _part(source: ImageSource, row: int) -> object:
+    """A region that was labelled itself is its own."""
+    return source.whole if source.swept else row
+
+
+def _singly(answered: Answered) -> Iterator[tuple[float, Answered]]:
+    """Without their pixels."""
+    images, readable = answered.images, count()
+    for image in images.held:
+        alone = LoadedImages([replace(image, pixels={}, features={})], None, images.reading)
+        if image.error or not answered.scores:
+            yield math.inf, Answered(alone, None)
+        else:
+            scores = answered.scores.at(np.array([next(readable)]))
+            yield np.asarray(scores.novelty).item(), Answered(alone, scores)

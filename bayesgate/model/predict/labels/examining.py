@@ -35,7 +35,7 @@ class Examined:
             parts += [answered.scores.probabilities] if answered.scores else []
         if not parts:
             raise DataError(f"none of the images can be read; the first: {causes[0]}")
-        readable = np.flatnonzero([cause is None for cause in causes])
+        data, readable = examination.data, np.flatnonzero([cause is None for cause in causes])
         own, firsts = data.subset(readable).gathered([examination.digests[n] for n in readable])
         labels, truth = state.knowledge.classes, state.knowledge.as_known(own.labels)
         assert are_judgements(truth)

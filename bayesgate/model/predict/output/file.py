@@ -1,11 +1,9 @@
 """The output file of `predict`: CSV, JSON Lines or Parquet."""
 
 import csv
-import hashlib
 import io
 import json
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -15,9 +13,10 @@ from bayesgate.data.tables.writing import spreadsheet_cell
 from bayesgate.errors import BayesGateError, OptionError
 from bayesgate.model.predict.output import parquet
 from bayesgate.model.predict.output.journal import Journal, beside
+from bayesgate.model.predict.output.unwritten import Unwritten
 from bayesgate.model.predict.rows import Prediction
 from bayesgate.progress import announce
-from bayesgate.types import PathLike, counted
+from bayesgate.types import Engine, PathLike, counted
 
 _CSV, _LINES, _PARQUET = ".csv", ".jsonl", ".parquet"
 _SECONDS_A_STEP = 1.0  # the most work that an interruption loses, beside a chunk's
@@ -28,9 +27,9 @@ Answerer = Callable[[Iterable[ImageSource]], Iterator[Prediction]]
 class OutputFile:
     """`run` is equal for equal commands. Only such a one may go on with a file that exists."""
 
-    def __init__(self, path: PathLike, run: str) -> None:
+    def __init__(self, path: PathLike, run: str, engine: Engine | None) -> None:
         refuse_url(path)
-        self._path, self._run = Path(path).expanduser(), run
+        self._path, self._run, self._engine = Path(path).expanduser(), run, engine
         self._kind = self._path.suffix.lower()
         if self._kind not in (_CSV, _LINES, _PARQUET):
             raise OptionError(f"`output` must end in .csv, .jsonl or .parquet, and not {path}")
@@ -56,14 +55,14 @@ class OutputFile:
                 self.earlier, self.failed_earlier = journal.answered.total(), journal.failed
                 if self.earlier:
                     announce(f"The output has {counted(self.earlier, 'row')} already.")
-                keys = deque[int]()
-                lacking = _lacking(sources, journal, keys)
+                unwritten = Unwritten(journal.answered, self._engine)
+                lacking = unwritten.among(sources)
                 columns, header = journal.columns or columns, journal.columns is None
                 for step in _steps(answer(list(lacking) if isinstance(sources, list) else lacking)):
                     if step or header:
                         text = self._text([*map(as_written, step)], columns, header)
                         failed = sum(row["error"] is not None for row in step)
-                        journal.add(text, [keys.popleft() for _ in step], failed, columns)
+                        journal.add(text, [*map(unwritten.key_of, step)], failed, columns)
                     header = False
                     yield from step
                 if self._kind == _PARQUET:
@@ -87,20 +86,6 @@ class OutputFile:
         cells = [*([columns] if header else []), *(line.values() for line in lines)]
         csv.writer(text).writerows(map(spreadsheet_cell, each) for each in cells)
         return text.getvalue().encode(errors="backslashreplace")
-
-
-def _lacking(
-    sources: Iterable[ImageSource], journal: Journal, keys: deque[int]
-) -> Iterator[ImageSource]:
-    """An image that is given twice has two rows. One in memory is known by its position."""
-    for position, source in enumerate(sources):
-        name = json.dumps([source.path or position, dict(source.place)])
-        key = int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
-        if journal.answered[key]:
-            journal.answered[key] -= 1
-        else:
-            keys.append(key)
-            yield source
 
 
 def _steps(rows: Iterator[Prediction]) -> Iterator[list[Prediction]]:
