@@ -5,6 +5,7 @@ import itertools
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Unpack
 
 import numpy as np
@@ -42,7 +43,7 @@ from bayesgate.data.keywords import Listing, SourceKeywords, user_path
 from bayesgate.data.layouts.entries import ARCHIVE_SUFFIXES, Entry, entry_at, leads_into_file
 from bayesgate.data.layouts.folders import NoImagesError, images_in, is_excluded
 from bayesgate.data.layouts.patterns import NoMatchError, is_pattern, matches
-from bayesgate.data.layouts.shards import shards_in
+from bayesgate.data.layouts.shards import in_each, shards_in
 from bayesgate.data.reading import Reading
 from bayesgate.data.regions.boxes.finding import ANNOTATION_SUFFIXES
 from bayesgate.data.regions.boxes.matching import boxes_in, boxes_of, read_boxes
@@ -196,16 +197,20 @@ def _from_path(path: str, listing: Listing) -> Iterator[ImageSource]:
     is_plain = is_named_as_picture(path) and not (leads_into_file(path) or is_pattern(path))
     # A list of URLs is not looked up one by one: a file that is missing fails when it is read.
     entry = None if is_plain and is_url(path) else entry_at(path, listing.encoding)
-    match = None
+    first: list[Entry] = []
     if entry is None and is_pattern(path):
-        try:
-            for match in matches(path, listing.encoding):
-                yield from _from_entry(match.path, match, listing)
-        except NoMatchError:
-            if match:
-                raise
-    if match is None:
+        found = matches(path, listing.encoding)
+        with suppress(NoMatchError):  # Then it is a missing file with an odd name.
+            first.append(next(found))
+    if first:
+        yield from _from_entries(itertools.chain(first, found), listing)
+    else:
         yield from _from_entry(path, entry, listing)
+
+
+def _from_entries(entries: Iterable[Entry], listing: Listing) -> Iterator[ImageSource]:
+    parts = in_each(entries, lambda entry: _from_entry(entry.path, entry, listing))
+    return itertools.chain.from_iterable(parts)
 
 
 def _from_entry(path: str, entry: Entry | None, listing: Listing) -> Iterator[ImageSource]:
@@ -233,11 +238,10 @@ def _from_folder(folder: Entry, listing: Listing) -> Iterator[ImageSource]:
     try:
         yield from images_in(folder, listing.exclude, clips=listing.cutting.takes_clips)
     except NoImagesError:
-        shard = None
-        for shard in shards_in(folder, listing):
-            yield from _from_entry(shard.path, shard, listing)
-        if shard is None:
+        shards = shards_in(folder, listing)
+        if (first := next(shards, None)) is None:
             raise
+        yield from _from_entries(itertools.chain([first], shards), listing)
 
 
 def _from_open_file(file: OpenFile) -> ImageSource:

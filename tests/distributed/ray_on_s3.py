@@ -2,7 +2,10 @@
 
 import json
 import os
+import shutil
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import av
 import numpy as np
@@ -70,6 +73,15 @@ def write_clips(folder, sheet):
                 clip.mux(stream.encode())
 
 
+def write_shards(folder, sheet):
+    for n in range(3):
+        with tempfile.TemporaryDirectory() as samples:
+            for key in range(4 * n, 4 * n + 4):
+                sheet([key % 2], key // 2).save(Path(samples, f"{key:02}.png"))
+                Path(samples, f"{key:02}.cls").write_text(str(key % 2))
+            shutil.make_archive(folder / str(n), "tar", samples)
+
+
 @pytest.fixture(scope="module")
 def archive(real_digits, tmp_path_factory):
     """The folder that the bucket is a copy of, and the proxy before that."""
@@ -81,7 +93,7 @@ def archive(real_digits, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("archive")
     with s3_server() as (system, proxy):
-        for write in (write_boxes, write_outlines, write_tiles, write_clips):
+        for write in (write_boxes, write_outlines, write_tiles, write_clips, write_shards):
             (own := folder / write.__name__.removeprefix("write_")).mkdir()
             write(own, sheet)
             system.put(str(own), f"{BUCKET}/{own.name}", recursive=True)
@@ -181,6 +193,17 @@ def test_an_output_goes_on_within_a_file(archive, toy_model, tmp_path):
         same_tables(pd.read_csv(tmp_path / f"{engine}.csv"), whole)
         assert sum(path.endswith("5.png") for _, path in archive[1].requests) == 1
         assert model.predict(iter(files), output=tmp_path / f"{engine}.csv").empty
+
+
+def test_workers_list_the_shards(archive, toy_model, monkeypatch):
+    ours, theirs = toy_model(), toy_model()
+    theirs.learn(f"{BUCKET}/shards")
+    expected = theirs.predict(f"{BUCKET}/shards")
+    monkeypatch.setattr(driver, "fetch", lambda *_: pytest.fail("the driver has opened a shard"))
+    assert ours.learn(f"{BUCKET}/shards", engine="ray").images == len(expected) == 12
+    assert ledgers(ours) == ledgers(theirs)
+    for given in ("shards", "shards/*.tar", "shards/{0..2}.tar"):
+        same_tables(ours.predict(f"{BUCKET}/{given}", engine="ray"), expected)
 
 
 def test_a_workers_errors_and_warnings_are_those_of_one_process(archive, toy_model):

@@ -59,7 +59,7 @@ class Run:
         into = given.get("sort_into")
         with use_engine(self._engine):
             sources = sources_to_sort(state, images, into, **reading)
-        self._sources = list(sources) if listing or self._report is not None else sources
+            self._sources = list(sources) if listing or self._report is not None else sources
         self._maker = sorting(maker, state, into, given.get("min_confidence"))
         self.answered = self.failed = 0
 
