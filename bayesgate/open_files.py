@@ -11,6 +11,10 @@ if sys.platform == "win32":
     import msvcrt
     import threading
     import time
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
     _SHARE_ALL = 7  # read, write and delete; Python's own `open` leaves out the last
     _DESCRIPTORS = 8192  # the C runtime's limit
@@ -33,13 +37,19 @@ if sys.platform == "win32":
 
     def put_over(draft: Path, target: Path) -> None:
         """Windows refuses while the target is open, as it is for a moment whenever it is read."""
+        _patiently(lambda: draft.replace(target))
+
+    def open_replaceable(path: Path) -> BinaryIO:
+        """Windows refuses while another file is being put over it."""
+        return _patiently(lambda: path.open("rb"))
+
+    def _patiently(step: Callable[[], T]) -> T:
         end = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < end:
             with suppress(PermissionError):
-                draft.replace(target)
-                return
-            time.sleep(0.05)
-        draft.replace(target)
+                return step()
+            time.sleep(0.01)
+        return step()
 
 else:
     import resource
@@ -64,3 +74,6 @@ else:
 
     def put_over(draft: Path, target: Path) -> None:
         draft.replace(target)
+
+    def open_replaceable(path: Path) -> BinaryIO:
+        return path.open("rb")

@@ -9,7 +9,7 @@ from typing import Any, Self, TypedDict
 
 from bayesgate.data.reading import DEFAULT, Channels, Reading, Window
 from bayesgate.data.regions.cutting import KEYWORDS, Boxes, Cutting, Tiling
-from bayesgate.data.stores.addresses import entered
+from bayesgate.data.stores.addresses import entered, slashed
 from bayesgate.errors import ModelError, Option, OptionError
 from bayesgate.types import PathLike
 
@@ -106,8 +106,8 @@ def refuse_other_reading(stored: Reading, asked: Reading) -> None:
 
 def user_path(path: PathLike) -> str:
     """With slashes; a URL without its secrets."""
-    text = entered(str(os.fsdecode(path)).replace(os.sep, "/"))
-    return os.path.expanduser(text) if text.startswith("~/") else text  # noqa: PTH111
+    text = entered(str(slashed(path)))
+    return slashed(os.path.expanduser(text)) if text.startswith("~/") else text  # noqa: PTH111
 
 
 def _level(level: int) -> int:

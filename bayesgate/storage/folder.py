@@ -22,6 +22,7 @@ from filelock import FileLock
 
 from bayesgate.data.stores.addresses import url_in
 from bayesgate.errors import ConflictError, ModelError
+from bayesgate.open_files import open_replaceable
 from bayesgate.storage.blob import Blob
 from bayesgate.storage.manifest import MAX_MANIFEST_BYTES, Manifest
 from bayesgate.storage.outputs import DRAFTS, drafted
@@ -132,7 +133,7 @@ class ModelFolder:
         if not self.holds_model():
             raise ModelError(f"there is no model at {self.name}")
         try:
-            with self._inside(self.path / _MANIFEST).open("rb") as file:
+            with open_replaceable(self._inside(self.path / _MANIFEST)) as file:
                 yield file
         except OSError as error:
             raise ModelError(f"cannot read {self.name}/{_MANIFEST}: {error.strerror}") from error

@@ -174,7 +174,9 @@ def _problem(file: Path, kind: Kind, inputs: Iterable[object]) -> str | None:
 
 def _folder_problem(file: Path) -> str | None:
     """The draft is written beside the file."""
-    folder = next(parent for parent in file.resolve().parents if parent.exists())
+    folder = next((parent for parent in file.resolve().parents if parent.exists()), None)
+    if folder is None or not folder.is_dir():  # Windows says of either that the file is missing.
+        return f"{folder or file.anchor} is no folder"
     return None if os.access(folder, os.W_OK) else f"the folder {folder} is read-only"
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import os
 import signal
 import socket
 from contextlib import suppress
@@ -29,7 +28,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        cause = str(error.strerror).partition(" (while")[0]  # which repeats the address
         raise BayesGateError(f"cannot listen on port {port} of {host}: {cause}") from error
     # asyncio sets this only on sockets of its own making. Without it an answer takes 40 ms more.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

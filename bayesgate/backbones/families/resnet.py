@@ -83,7 +83,7 @@ class ResNet(Family):
         # from choosing any class for it to build.
         with tempfile.TemporaryDirectory() as folder:
             config = {"architecture": f"resnet{int(str(spec.architecture['architecture'])[6:])}"}
-            Path(folder, "config.json").write_text(json.dumps(config))
+            Path(folder, "config.json").write_text(json.dumps(config), "utf-8")
             save_file(dict(tensors), Path(folder, "model.safetensors"))
             model = keras_hub.models.Backbone.from_preset(folder, image_shape=spec.image_shape)
         return Wiring.of(model).pooled(spec)

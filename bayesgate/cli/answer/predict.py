@@ -1,6 +1,5 @@
 """The command `predict`."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import BinaryIO, cast
@@ -87,7 +86,8 @@ def predict(
     from bayesgate.model.predict.run import Run
 
     # As a stream, `listed` gives an error row for an odd path, where an argument ends the run.
-    listed = (os.fsdecode(line.rstrip(b"\r\n")) for line in paths_from or () if line.strip())
+    lines = (line.rstrip(b"\r\n") for line in paths_from or () if line.strip())
+    listed = (line.decode("utf-8-sig", "surrogateescape") for line in lines)
     keywords = cast(PredictKeywords, flags)
     run = Run(Handle.open(model, options), [*images, listed], keywords, listing=not paths_from)
     rows: Iterable[Mapping[str, object]] = run.rows()

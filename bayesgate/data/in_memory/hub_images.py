@@ -1,12 +1,12 @@
 """A Hugging Face data set's images as their files, since its own Pillow would decode them."""
 
 import copy
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from bayesgate.data.failures import as_image_error
 from bayesgate.data.image_source import BytesSource, FileSource, UnreadableSource
+from bayesgate.data.stores.addresses import slashed
 from bayesgate.errors import ImageError
 
 
@@ -54,7 +54,7 @@ def _source(image: Mapping[str, Any] | None, kind: Any) -> object:
     if image["bytes"] is not None:
         return BytesSource(image["bytes"])
     if "://" not in image["path"]:
-        return FileSource(os.fspath(image["path"]))
+        return FileSource(slashed(image["path"]))
     try:
         with as_image_error():
             return kind.decode_example(image)  # Only the library can follow its own addresses.

@@ -20,7 +20,7 @@ def mask_of(path: str, store: Store | None = None) -> np.ndarray | None:
 
     One `store` for all the images saves asking again about their folders.
     """
-    above = folder_of(path if is_url(path) else str(Path(path).absolute()))
+    above = folder_of(path if is_url(path) else Path(path).absolute().as_posix())
     kind, stem = Path(above).name, Path(path).stem
     for _ in range(_LEVELS_UP):
         above = folder_of(above)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import pydantic
 
-from bayesgate.data.stores.addresses import entered
+from bayesgate.data.stores.addresses import entered, slashed
 from bayesgate.errors import Option, OptionError
 from bayesgate.types import PathLike
 
@@ -115,7 +115,7 @@ def _number(name: str, value: Any) -> float:
 
 def _boxes(given: Boxes) -> str | tuple[tuple[float, ...], ...]:
     if isinstance(given, str | os.PathLike):
-        return entered(os.path.expanduser(os.fsdecode(given)).replace(os.sep, "/"))  # noqa: PTH111
+        return entered(slashed(os.path.expanduser(given)))  # noqa: PTH111
     try:
         boxes = tuple(tuple(map(float, box)) for box in given)
     except (TypeError, ValueError):

@@ -1,5 +1,6 @@
 """Paths that may be URLs, which `pathlib` would mangle. Nothing here imports NumPy or fsspec.
 
+An image's path has slashes on Windows too, as it has within an archive or a store.
 A URL loses its password and its query where it enters, so no row, message or model can hold them.
 Only `with_secrets` puts them back, for a request.
 """
@@ -18,7 +19,7 @@ from bayesgate.types import PathLike
 
 # Before the protocol, fsspec's caches may be chained, as in simplecache::s3://bucket.
 _STORE = re.compile(r"((?:[a-z]+::)*[a-z][a-z0-9+_]+://)([^/]*)", re.IGNORECASE)
-_THROUGH_PATHLIB = re.compile(r"(s3a?|gc?s|az|abfss?|hf|https?|s?ftp|memory|file):[/\\]")
+_THROUGH_PATHLIB = re.compile(r"(s3a?|gc?s|az|abfss?|hf|https?|s?ftp|memory|file):/")
 _IN_ARCHIVE = re.compile(r"(zip|tar)(?:://(.*?))?::(.+)", re.DOTALL)
 _ON_DISK = re.compile(r"(?:file|local)://(?:localhost(?=/))?(?:/(?=[A-Za-z]:/))?")
 _WEB = re.compile(r"([a-z]+::)*https?://")
@@ -52,6 +53,10 @@ def is_in_a_bucket(url: str) -> bool:
 def store_of(path: str) -> str:
     """The protocol with the bucket or host. Empty for a path on disk."""
     return found[0] if (found := _STORE.match(path)) else ""
+
+
+def slashed(path: PathLike) -> str:
+    return os.fsdecode(path).replace(os.sep, "/")
 
 
 def entered(text: str) -> str:
@@ -107,7 +112,7 @@ def joined(start: str, relative: str) -> str:
     """Never in another store than `start`. An absolute path is on disk."""
     if is_url(start) and not relative.startswith("/"):
         return normalised(f"{start}/{relative}")
-    return str(Path(start, relative))
+    return Path(start, relative).as_posix()
 
 
 def normalised(path: str) -> str:
@@ -118,13 +123,13 @@ def normalised(path: str) -> str:
 
 
 def folder_of(path: str) -> str:
-    return normalised(f"{path}/..") if is_url(path) else str(Path(path).parent)
+    return normalised(f"{path}/..") if is_url(path) else Path(path).parent.as_posix()
 
 
 def folders_above(path: str) -> list[str]:
     """The nearest first."""
     if not is_url(path):
-        return list(map(str, Path(path).resolve().parents))
+        return list(map(slashed, Path(path).resolve().parents))
     return [] if (above := folder_of(path)) == path else [above, *folders_above(above)]
 
 
@@ -136,7 +141,7 @@ def real_path(path: PathLike) -> str:
 
 def url_in(path: PathLike) -> str | None:
     """The URL that it is, or was before `pathlib` took a slash out, without its secrets."""
-    text = os.fspath(path)
+    text = slashed(path)
     if mangled := not is_url(text) and _THROUGH_PATHLIB.match(text):
         text = f"{mangled[1]}://{text[mangled.end() :]}"
     if chained := _IN_ARCHIVE.fullmatch(text):

@@ -5,7 +5,7 @@ import io
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
@@ -84,13 +84,14 @@ class DecisionTable:
         try:
             yield
         finally:
-            self._beside("lock").unlink(missing_ok=True)
+            with suppress(OSError):  # On Windows it is open, and goes when it is released.
+                self._beside("lock").unlink()
             lock.release()
 
     def path_for(self, key: str) -> str:
         """Relative where the image lies beside the table, so that both can move together."""
         inside = Path(key).is_relative_to(self.path.parent)
-        return str(Path(key).relative_to(self.path.parent)) if inside else key
+        return Path(key).relative_to(self.path.parent).as_posix() if inside else key
 
     def placed(self, key: str, row: Decision) -> Decision:
         """`row` as it stands for that image or region."""
@@ -187,7 +188,7 @@ def key_of(path: PathLike) -> str:
     if is_url(path):
         return str(path)
     folder, name = os.path.split(path)
-    return str(Path(os.path.realpath(folder), name))
+    return Path(os.path.realpath(folder), name).as_posix()
 
 
 def _line(cells: Sequence[str], guard: bool = True) -> str:

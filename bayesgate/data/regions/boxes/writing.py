@@ -13,6 +13,7 @@ from bayesgate.data.regions.boxes.placing import regions_in
 from bayesgate.data.regions.places import BOX_COLUMNS, place_in
 from bayesgate.data.regions.shared_file import SharedFile
 from bayesgate.data.regions.undivided import regions_of
+from bayesgate.data.stores.addresses import slashed
 from bayesgate.data.stores.store import Store
 from bayesgate.errors import ImageError
 
@@ -135,4 +136,4 @@ def _images(rows: Sequence[Row], listing: Listing) -> Iterator[_Image]:
         with suppress(ImageError):
             if entry := entry_at(path, listing.encoding, store):
                 size = SharedFile(entry.source()).header(listing.reading).size
-                yield _Image(os.path.relpath(path, start), size, own)
+                yield _Image(slashed(os.path.relpath(path, start)), size, own)
