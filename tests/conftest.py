@@ -18,6 +18,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if os.name != "posix" and (mark := item.get_closest_marker("posix")):
+        pytest.skip(f"needs POSIX's {mark.args[0]}")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests share one feature cache, which is not the user's."""

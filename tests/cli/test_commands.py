@@ -103,6 +103,7 @@ def test_merge(model):
     assert task_names("site") == ["high", "low"]
 
 
+@pytest.mark.posix("file names")
 def test_names_stay_text(model, real_digits, tmp_path):
     folder = real_digits.write(tmp_path / "odd", [7, 8])
     (folder / "digit-7").rename(folder / "=1+1")

@@ -27,7 +27,7 @@ def faulty(tmp_path_factory, write, tiles):
     root = tmp_path_factory.mktemp("faulty")
     train, test = write(root / "train", 0, 10), write(root / "test", 10, 13)
     shutil.copy(train / "flower/flower00.png", train / "flower/twice.png")
-    shutil.copy(train / "flower/flower01.png", train / "trees/<b>other.png")
+    shutil.copy(train / "flower/flower01.png", train / "trees/&lt;other.png")
     tiles["pagoda"][2].save(test / "pagoda/encoded.jpg", quality=80)
     tiles["pagoda"][3].resize((64, 64)).save(test / "pagoda/resized.jpg", quality=90)
     disc().save(train / "pagoda/hard.png")
@@ -44,7 +44,7 @@ def test_each_fault_is_found_once_and_the_worst_comes_first(faulty):
         ["encoded.jpg", "pagoda02.png"],
         ["pagoda03.png", "resized.jpg"],
     ]
-    assert named(findings, "conflict") == [["<b>other.png", "flower01.png"]]
+    assert named(findings, "conflict") == [["&lt;other.png", "flower01.png"]]
     assert named(findings, "mask") == [["hard.png", "soft.jpg"]]
     assert named(findings, "blank") == [["grey.png", "grey.png"]]
     assert named(findings, "copy") == [["flower00.png", "twice.png"]]
@@ -59,7 +59,7 @@ def test_the_command_gives_the_same_in_every_form(faulty, run, answer, toy_backb
     assert {len(paths) for paths in named(findings, "suspect")} == {1}
     assert "conflict: one image is labelled flower and trees" in run("check", *faulty, *toy).stdout
     text = page.read_text()
-    assert "&lt;b&gt;other.png" in text and "<b>" not in text
+    assert "&amp;lt;other.png" in text and "&lt;other" not in text
     assert text.count("data:image/jpeg") >= 12
 
 
@@ -78,7 +78,7 @@ def test_clean_data_has_no_findings_and_a_bad_file_is_named(write, run, tmp_path
 
 
 def test_a_group_on_both_sides_is_a_leak_and_having_none_is_not(write, tmp_path):
-    paths = sorted(map(str, write(tmp_path, 0, 6, ["pagoda"]).glob("*/*")))
+    paths = sorted(file.as_posix() for file in write(tmp_path, 0, 6, ["pagoda"]).glob("*/*"))
     table = pd.DataFrame({"path": paths, "label": "a", "group": [None, "x", "y", None, "y", "z"]})
     (leak,) = bayesgate.check({"train": table[:3], "test": table[3:]}, suspects=False)
     assert (leak["kind"], leak["group"], leak["paths"]) == ("leak", "y", [paths[2], paths[4]])

@@ -1,5 +1,6 @@
 """No picture is written where `learn` or `predict` would read it."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,6 @@ def here(taught, tmp_path, monkeypatch):
     """A working folder with `model`, `train` and `pool`."""
     shutil.copytree(taught, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    Path("alias").symlink_to("train")
     Path("paths.txt").write_text("pool\n")
     return tmp_path
 
@@ -44,6 +44,10 @@ def everything():
     ],
 )
 def test_a_place_that_is_read_is_refused_and_nothing_is_made(here, run, line, cause):
+    if "alias" in line:
+        if os.name != "posix":
+            pytest.skip("needs POSIX's symbolic links")
+        Path("alias").symlink_to("train")
     before = everything()
     words = [each for word in line.split() for each in sorted(Path().glob(word)) or [word]]
     assert cause in run(*words, code=1).stderr

@@ -1,6 +1,5 @@
 """A write that fails half-way costs no older output, and the same command then works."""
 
-import resource
 import signal
 import subprocess
 import sys
@@ -28,6 +27,7 @@ bayesgate.predict(sys.argv[1], sys.argv[2], sort_into=sys.argv[3])
 
 @contextmanager
 def no_file_over(size):
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
@@ -58,6 +58,7 @@ def test_a_full_disk_keeps_the_old_output(taught, run, tmp_path, monkeypatch, li
     run(*line.split(), out)
 
 
+@pytest.mark.posix("signals")
 def test_a_signal_while_sorting_leaves_no_half_image(taught, answer, tmp_path):
     places = [taught / "model", taught / "pool", tmp_path]
     killed = subprocess.run([sys.executable, "-c", _KILLED_WHILE_COPYING, *places], check=False)

@@ -1,6 +1,5 @@
 """`predict` into a file that it can resume."""
 
-import csv
 import io
 import itertools
 import json
@@ -57,8 +56,10 @@ def test_the_command_writes_what_it_would_print_and_remembers_failures(taught, p
     for _ in range(2):
         result = run(*line, "--output", tmp_path / "rows.csv", code=3)
         assert "2 of 98 images could not be read" in result.stderr
-        written = (tmp_path / "rows.csv").read_text()
-        assert list(csv.reader(io.StringIO(written))) == list(csv.reader(io.StringIO(printed)))
+        written, shown = (
+            pd.read_csv(each) for each in (tmp_path / "rows.csv", io.StringIO(printed))
+        )
+        pd.testing.assert_frame_equal(written, shown, atol=1e-12)
     assert "Wrote 0 rows" in result.stderr
 
 

@@ -55,6 +55,7 @@ def test_no_class_name_leads_out_of_the_folder_or_into_another_class(tmp_path):
         assert (tmp_path / name).resolve().parent == tmp_path and name[0] != "."
 
 
+@pytest.mark.posix("symbolic links")
 def test_bad_requests_are_refused_before_any_file_is_made(taught, run, tmp_path):
     line = "predict", taught / "model", taught / "pool"
     run(*line, "--min-confidence", 0.5, code=2)

@@ -123,7 +123,7 @@ def test_groups_come_from_the_path(pattern, write_images):
 def test_files_and_folders_are_left_out(exclude, write_images):
     names = ["a/1.png", "a/1_mask.png", "a/masks/2.png", "masks/3.png", "b/4.png"]
     root = write_images(*(f"unmasked/{name}" for name in names)) / "unmasked"
-    kept = [str(root / "a/1.png"), str(root / "b/4.png")]
+    kept = [(root / name).as_posix() for name in ("a/1.png", "b/4.png")]
     given = read_labelled([root / name for name in names], list("aaamb"), exclude=exclude)
     for data in (read_labelled(root, exclude=exclude), given):
         assert ([source.path for source in data.sources], data.labels) == (kept, ["a", "b"])
@@ -137,7 +137,7 @@ def test_one_odd_path_does_not_end_a_stream(write_images):
         root / name for name in ("empty", "bad.zip", "bad.csv", "bad.xls", "a\0.zip/b", "\ud800")
     ]
     *failed, last = iter_images(iter([*odd, root / "a.png"]))
-    assert [source.path for source in failed] == list(map(str, odd))
+    assert [source.path for source in failed] == [path.as_posix() for path in odd]
     for source in failed:
         with pytest.raises(ImageError):
             source.open()

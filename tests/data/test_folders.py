@@ -45,11 +45,13 @@ def test_both_unicode_forms_are_one_class(write_images):
     assert read_labelled(root).labels == ["café", "café"]
 
 
+@pytest.mark.posix("file names")
 def test_a_class_name_that_is_not_text_is_refused(write_images):
     with pytest.raises(DataError, match="not UTF-8"):
         read_labelled(write_images(os.fsdecode(b"caf\xe9/a.jpg")))
 
 
+@pytest.mark.posix("symbolic links")
 def test_links_are_followed_but_loops_are_not(write_images):
     root = write_images("set/cat/a.jpg", "store/dog/b.jpg", "store/c.jpg") / "set"
     links = {"dog": "../store/dog", "cat/c.jpg": "../../store/c.jpg", "again": "."}
@@ -60,6 +62,7 @@ def test_links_are_followed_but_loops_are_not(write_images):
     assert len(list(iter_images(root))) == 3
 
 
+@pytest.mark.posix("symbolic links")
 def test_a_damaged_image_or_dangling_link_is_listed_so_that_it_is_reported(write_images):
     root = write_images("cat/a.jpg")
     (root / "cat/b.jpg").write_text("<html>")

@@ -85,7 +85,7 @@ def test_pairs_and_data_frames(write_images):
     assert read_labelled(zip(GREYS, "abcdefg", strict=True)).labels == list("abcdefg")
     paths = [write_images(name) / name for name in ("a.png", "b.png")]
     data = read_labelled(pd.DataFrame({"path": paths, "Label": [4, 2], "group": [1, 1]}))
-    assert [source.path for source in data.sources] == list(map(str, paths))
+    assert [source.path for source in data.sources] == [path.as_posix() for path in paths]
     assert (data.labels, data.groups) == ([4, 2], ["1", "1"])
 
 
@@ -126,7 +126,7 @@ def test_datasets_keep_images_and_labels_paired(tf):
 
 def test_tensors_and_datasets_of_paths(tf, write_images):
     assert read_labelled(tf.constant(GREYS), tf.constant(LEVELS)).labels == list(range(7))
-    path = str(write_images("a.png") / "a.png")
+    path = (write_images("a.png") / "a.png").as_posix()
     paths = tf.data.Dataset.from_tensor_slices(([path], ["cat"]))
     for dataset in (paths, paths.batch(1)):
         data = read_labelled(dataset)

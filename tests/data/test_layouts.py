@@ -98,7 +98,8 @@ def test_splits_of_any_name_are_never_learned_together(train, test, tree):
     with pytest.warns(BayesGateWarning, match=f"took the 2 .*'{train}'.* left out the 1"):
         assert classes(root, class_level=3, purpose="train") == "cat dog"
     assert classes(root, class_level=3, purpose="train", split=test) == "owl"
-    assert split_folders(str(root)) == [f"{root}/{train}/{train}", f"{root}/{test}/{test}"]
+    root = root.as_posix()
+    assert split_folders(root) == [f"{root}/{train}/{train}", f"{root}/{test}/{test}"]
 
 
 def test_split_chooses_a_folder(tree):
@@ -213,6 +214,7 @@ def test_boxes_in_a_format_that_is_not_read_are_refused_as_boxes(kind, folder, f
 
 
 @pytest.mark.parametrize("link", ["owl", "cat/visit 2.1"])
+@pytest.mark.posix("symbolic links")
 def test_a_link_to_a_missing_disk(link, tree):
     root = tree("cat dog")
     (root / link).symlink_to("../../usb/photos")

@@ -20,7 +20,7 @@ def table(write_images, monkeypatch):
     monkeypatch.chdir(root := write_images(*(f"{name}.png" for name in "abcdef")))
 
     def write(text):
-        (root / "t.csv").write_text(text)
+        (root / "t.csv").write_text(text, "utf-8")
         return "t.csv"
 
     return write

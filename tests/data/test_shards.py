@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import sys
 import tarfile
@@ -218,7 +219,7 @@ def test_a_pattern_that_fits_nothing_is_a_missing_file(write_images):
     write_images("a[1].png", "a1.png")
     assert [source.path for source in iter_images("a[1]*")] == ["a[1].png"]
     (source,) = iter_images("b*.png")
-    with pytest.raises(ImageError, match="no such file"):
+    with pytest.raises(ImageError, match="no such file" if os.name == "posix" else "name"):
         source.digest()
 
 

@@ -22,12 +22,13 @@ def test_mixed_inputs_keep_their_order(write_images, photo):
     file = root / "z.png"
     inputs = [file, photo, [str(root / "more")], file.read_bytes(), io.BytesIO(file.read_bytes())]
     paths = [source.path for source in iter_images(inputs)]
-    assert paths == [str(file), None, f"{root}/more/a.png", f"{root}/more/b.png", None, None]
+    more = [(root / "more" / name).as_posix() for name in ("a.png", "b.png")]
+    assert paths == [file.as_posix(), None, *more, None, None]
     assert all((image == photo).all() for image in opened(inputs))
 
 
 def test_columns_of_paths(write_images):
-    paths = [str(write_images(name) / name) for name in ("b.png", "a.png")]
+    paths = [(write_images(name) / name).as_posix() for name in ("b.png", "a.png")]
     for inputs in (pd.Series(paths, [7, 3]), np.array(paths), pd.DataFrame({"Path": paths})):
         assert [source.path for source in iter_images(inputs)] == paths
 
@@ -45,6 +46,7 @@ def test_an_arrays_digest_covers_shape_type_and_pixels_but_not_memory_layout(pho
     assert len({source.digest() for source in iter_images([photo, np.asfortranarray(photo)])}) == 1
 
 
+@pytest.mark.posix("named pipes")
 def test_a_bad_path_fails_only_when_read(tmp_path):
     (tmp_path / "empty.jpg").touch()
     os.mkfifo(tmp_path / "pipe.jpg")

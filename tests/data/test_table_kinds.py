@@ -43,7 +43,7 @@ def test_ids_are_found_at_any_depth(ids, read, tmp_path):
     assert read(text, "far/t.csv", images=tmp_path / "img") == (FILES, LABELS)
     frame = pd.DataFrame({"id": ids, "label": LABELS})
     found = read_labelled(frame, images=tmp_path / "img").sources
-    assert [source.path for source in found] == [str(tmp_path / file) for file in FILES]
+    assert [source.path for source in found] == [(tmp_path / file).as_posix() for file in FILES]
     with pytest.raises(DataError, match=r"3 missing .*`images"):
         read(text, "far/t.csv")
 
@@ -203,7 +203,7 @@ def test_a_message_names_the_keyword_that_its_caller_takes(read, tmp_path):
 
 def test_rows_without_a_label_are_counted_when_skipped(read, tmp_path):
     read(PLAIN)
-    (tmp_path / "t.csv").write_text(PLAIN.replace("à pois", ""))
+    (tmp_path / "t.csv").write_text(PLAIN.replace("à pois", ""), "utf-8")
     data = read_labelled(tmp_path / "t.csv", skip_unlabelled=True)
     assert (data.labels, data.unlabelled) == (LABELS[1:], 1)
     assert len(list(iter_images(tmp_path / "t.csv", exclude="*.jpg"))) == 1

@@ -119,7 +119,7 @@ def test_labels_in_files_are_found_as_on_disk(kind, write_images, upload, tmp_pa
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
     local, url = read_labelled(f"{root}{start}"), upload(root)
-    expected = contents(local), [s.path.replace(str(root), url) for s in local.sources]
+    expected = contents(local), [s.path.replace(root.as_posix(), url) for s in local.sources]
     shutil.rmtree(root)
     remote = read_labelled(url + start)
     assert (contents(remote), [source.path for source in remote.sources]) == expected
@@ -177,7 +177,8 @@ def test_a_table_chooses_no_host(cell, model, upload):
 
 def test_with_a_folder_of_copies_a_tables_urls_are_not_fetched(digits):
     Path("t.csv").write_text("path,label\ns3://bucket/digit-0/000.png,cat\n")
-    assert read_labelled("t.csv", images=digits).sources[0].path == f"{digits}/digit-0/000.png"
+    (source,) = read_labelled("t.csv", images=digits).sources
+    assert source.path == (digits / "digit-0/000.png").as_posix()
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def toy(real_digits, toy_model):
     return model
 
 
+@pytest.mark.posix("fork")
 def test_a_kill_at_any_line_of_a_save_leaves_the_old_model_or_the_new(
     toy, real_digits, tasks_in, tmp_path
 ):
@@ -51,6 +52,7 @@ def test_a_kill_at_any_line_of_a_save_leaves_the_old_model_or_the_new(
         assert contents(folder).keys() == contents(tmp_path / "new").keys()
 
 
+@pytest.mark.posix("fork")
 def test_a_killed_first_save_can_be_repeated(toy, tasks_in, tmp_path):
     toy.save(tmp_path / "new")
     for folder in killed_saves(tmp_path / "absent", tmp_path / "new", tmp_path / "out")[::3]:
@@ -121,6 +123,7 @@ def test_a_reader_sees_whole_models_while_a_writer_swaps_them(folder, tasks_in):
     assert seen <= {"ab", "a", "b"}
 
 
+@pytest.mark.posix("replacing of an open file")
 def test_a_reader_starts_again_when_a_file_goes_before_it_is_opened(folder, tasks_in, monkeypatch):
     writer, open_blob = bayesgate.load(folder), Blob.open
 

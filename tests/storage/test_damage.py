@@ -68,6 +68,7 @@ def test_saving_an_intact_model_mends_the_folder(folder, tasks_in):
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664])
+@pytest.mark.posix("file modes")
 def test_a_save_keeps_the_modes_of_the_files(folder, real_digits, mode):
     for file in [folder / "manifest.json", *(folder / "files").iterdir()]:
         file.chmod(mode)
@@ -109,6 +110,7 @@ def test_a_calibration_that_a_learn_overtakes_is_made_again(folder, real_digits)
     assert (about["calibrated"], len(about["tasks"])) == (True, 3)
 
 
+@pytest.mark.posix("resource limits")
 def test_many_tasks_and_versions_need_few_file_handles(folder):
     script = """
 import resource, sys, numpy as np, bayesgate

@@ -67,6 +67,7 @@ def test_each_change_is_undone_exactly_and_so_is_the_undo(folder, changes, answe
 
 
 @pytest.mark.parametrize("command", ["learn", "learn (update)", "rename", "calibrate", "merge"])
+@pytest.mark.posix("fork")
 def test_an_undo_killed_at_any_file_operation_leaves_a_whole_model(
     folder, changes, answers, tmp_path, command
 ):

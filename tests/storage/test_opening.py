@@ -76,6 +76,7 @@ def test_a_huge_manifest_is_refused_unread(folder):
     (folder / "manifest.json").unlink()
 
 
+@pytest.mark.posix("symbolic links")
 def test_no_file_outside_the_folder_is_read(folder, file, tmp_path):
     file.symlink_to(file.rename(tmp_path / "outside"))
     with pytest.raises(ModelError, match="not a regular file inside"):

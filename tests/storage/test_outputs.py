@@ -13,6 +13,7 @@ def digits(real_digits, tmp_path):
     return real_digits.write(tmp_path / "digits", [0, 1], 5)
 
 
+@pytest.mark.posix("symbolic links")
 def test_a_report_replaces_only_a_page(toy_model, digits, tmp_path):
     model = toy_model()
     model.learn(digits)
@@ -57,5 +58,5 @@ def test_a_contact_sheet_replaces_only_a_contact_sheet(toy_model, digits, tmp_pa
 def test_a_place_that_cannot_be_written_is_named(digits):
     with pytest.raises(BayesGateError, match="is a folder"):
         check_output(digits, "page")
-    with pytest.raises(BayesGateError, match="Not a directory"):
+    with pytest.raises(BayesGateError, match=r"Not a directory|is no folder"):
         check_output(min(digits.glob("*/*")) / "report.html", "page")

@@ -49,8 +49,10 @@ def test_a_full_disk_leaves_the_old_file_and_no_other(old, monkeypatch):
     assert list(old.parent.iterdir()) == [old] and old.read_bytes() == b"old"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_the_old_file_and_nothing_that_is_read(old, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.posix("signals")
+def test_a_signal_leaves_the_old_file_and_nothing_that_is_read(old, name):
+    number = signal.Signals[name].value
     heeding = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     line = [sys.executable, "-c", heeding + _WRITER, old, str(number)]
     run = subprocess.run(line, capture_output=True)  # a background job inherits SIGINT as ignored
@@ -58,6 +60,7 @@ def test_a_signal_leaves_the_old_file_and_nothing_that_is_read(old, number):
     assert [entry.name for entry in entry_at(str(old.parent)).children()] == [old.name]
 
 
+@pytest.mark.posix("symbolic links")
 def test_a_file_keeps_its_mode_and_a_link_its_place(old, tmp_path):
     old.chmod(0o640)
     (link := tmp_path / "link").symlink_to(old)
@@ -75,6 +78,7 @@ def test_a_text_wrapper_may_close_the_file(old):
     assert old.read_text("utf-8") == "é"
 
 
+@pytest.mark.posix("/dev/stdout")
 def test_standard_output_is_written_where_it_stands_also_in_a_file(old):
     command = [sys.executable, "-c", _WRITER, "/dev/stdout"]
     assert subprocess.run(command, capture_output=True).stdout == b"new and more"
@@ -83,6 +87,7 @@ def test_standard_output_is_written_where_it_stands_also_in_a_file(old):
     assert old.read_bytes() == b"oldnew and more"
 
 
+@pytest.mark.posix("named pipes")
 def test_a_named_pipe_stays_one(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     writer = threading.Thread(target=write, args=[pipe])

@@ -159,7 +159,7 @@ def test_awkward_files(review, model, pool, decisions, counts):
     assert "broken.png: not a JPEG" in "".join(client.overview()["causes"])
     cards = client.cards(range(client.overview()["total"] - 2))
     (twin,) = [card["id"] for card in cards if card["copies"]]
-    (other,) = [card["id"] for card in cards if card["path"] == str(changed)]
+    (other,) = [card["id"] for card in cards if card["path"] == changed.as_posix()]
     client.decide([twin, other], "seven")
     assert len(decisions()) == 3
 
@@ -206,7 +206,7 @@ def test_the_command_refuses_what_it_cannot_review(model, pool, tmp_path):
     assert labels.read_text() == "path,label\na.png,cat\n"
     assert ".csv" in refusal(model, pool, "--decisions", next(pool.glob("*/*")))
     assert "inside the model" in refusal(model, pool, "--decisions", model / "a.csv")
-    assert "Not a directory" in refusal(model, pool, "--decisions", labels / "a.csv")
+    assert "cannot write" in refusal(model, pool, "--decisions", labels / "a.csv")
     assert "not a model" in refusal(pool, model)
     assert "no such file" in refusal(model, tmp_path / "absent")
     with Session(model, pool, {}).table.claimed():

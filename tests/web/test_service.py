@@ -236,6 +236,7 @@ def test_the_command_refuses_before_it_listens(folder, serve, tmp_path, monkeypa
     assert code == 2 and "needs a token" in message
 
 
+@pytest.mark.posix("signals")
 def test_sigterm_lets_the_requests_under_way_finish(command, folder, files, eventually):
     process, url = command("serve", folder)
     image = files[0].read_bytes()
