@@ -56,7 +56,7 @@ def test_an_image_is_decoded_once_and_read_at_most_twice(
     new = write(folder, range(110, 130))
     assert model.learn(folder, update=update, cache=cache).added == 20
     assert decodes == Counter(map(Path.read_bytes, new))
-    assert reads == Counter(map(str, 2 * new + (old if update else [])))
+    assert reads == Counter(map(Path.as_posix, 2 * new + (old if update else [])))
 
 
 def test_pixels_beyond_the_room_for_them_are_decoded_again(

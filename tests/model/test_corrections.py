@@ -61,7 +61,7 @@ def test_a_label_that_is_changed_in_the_source_moves_each_time(model, folder, tm
     for name in ("digit-2", "digit-0", "digit-2"):
         file = file.rename(folder / name / "wandering.png")
         (change,) = model.learn(folder, update=True).changed_images
-        assert (change["path"], change["after"]) == (str(file), name)
+        assert (change["path"], change["after"]) == (file.as_posix(), name)
 
 
 def test_each_new_table_is_a_new_decision(model, folder, tmp_path):

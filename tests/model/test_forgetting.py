@@ -146,7 +146,7 @@ def test_without_the_cache_it_names_the_way_that_works(
 def test_a_dry_run_forgets_nothing(path, photos, cache):
     model, file = bayesgate.load(path), photos / "flower" / "1.jpg"
     summary = model.forget(images=file, dry_run=True)
-    assert summary.changed_images == [{"path": str(file), "before": "flower", "after": None}]
+    assert summary.changed_images == [{"path": file.as_posix(), "before": "flower", "after": None}]
     assert model.info() == bayesgate.load(path).info()
     assert cached_of(cache, file)
 

@@ -101,7 +101,7 @@ def test_learn_names_dropped_bands_and_blank_images_also_when_cached(digits, toy
             toy_model().learn(data)
         said = " | ".join(str(warning.message) for warning in caught)
         assert "24 of 25 images" in said and "bands 2, 3, 4, 5, 6, 7, 8 were left out" in said
-        assert f"1 of 25 images come out blank or flat: '{data}/0/empty.png'" in said
+        assert f"1 of 25 images come out blank or flat: '{data.as_posix()}/0/empty.png'" in said
 
 
 def test_a_model_of_format_1_keeps_its_reading(digits, tmp_path):

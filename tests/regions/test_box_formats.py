@@ -140,7 +140,7 @@ def write(here, photo):
     def write(files):
         for name, text in files.items():
             (file := Path("set", name)).parent.mkdir(parents=True, exist_ok=True)
-            photo.save(file) if text is None else file.write_text(text)
+            photo.save(file) if text is None else file.write_bytes(text.encode())
 
     return write
 
@@ -163,6 +163,7 @@ def test_every_form_gives_the_same_boxes(form, write, photo):
         assert [s.digest() for s in found] == [s.digest() for s in data.sources]
 
 
+@pytest.mark.posix("symbolic links")
 def test_the_blood_cells_are_the_same_regions_in_four_formats(shared_data, tmp_path):
     found = []
     for given in in_each_format(shared_data / "boxes" / "blood", tmp_path).values():

@@ -258,7 +258,7 @@ def test_maps_show_what_is_to_be_reviewed_and_spare_a_namesakes(model):
     Image.open("photos/0.jpg").rotate(180).save(other)
     moved = boxes.assign(path=str(other)).drop_duplicates(PLACE)
     model.calibrate(moved.assign(label=model.predict(moved)["label"]), max_error=0.3)
-    for image, name in (("photos/0.jpg", "0"), (str(other), "0-2")):
+    for image, name in (("photos/0.jpg", "0"), (other.as_posix(), "0-2")):
         marked = model.predict(image, tiles=64, maps="maps")["review"]
         shapes = json.loads(Path(f"maps/{name}-regions.geojson").read_text())
         assert shapes["image"] == image
@@ -293,7 +293,7 @@ def test_frames_that_were_sampled_otherwise_are_not_lost_unasked(model, write_cl
         model.forget("clips", all_but=clips[0])
     assert model.forget("clips", all_but=clips[0], every=0.5, dry_run=True).images == 9
     named = Counter(each["path"] for each in model.forget(images=clips[1]).changed_images)
-    assert named.pop(str(clips[1])) == 4 and set(named.values()) == {1}
+    assert named.pop(clips[1].as_posix()) == 4 and set(named.values()) == {1}
 
 
 def test_a_forgotten_file_does_not_come_back_cut_otherwise(model, write_clip, pan):

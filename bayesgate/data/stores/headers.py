@@ -12,6 +12,6 @@ R = TypeVar("R")
 
 def looked_up(read: Callable[[ImageSource], R], sources: list[ImageSource]) -> Iterator[R]:
     """`map`, on a cluster's workers, or with several requests in flight."""
-    if sources and (run := cluster_map.get()):
+    if any(source.path for source in sources) and (run := cluster_map.get()):
         return run(read, sources)
     return ahead(read, sources, lambda source: source.is_remote)

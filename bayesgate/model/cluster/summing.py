@@ -11,7 +11,7 @@ from bayesgate.data.regions.undivided import Findings, numbered_regions
 from bayesgate.data.sources import ImageSource
 from bayesgate.features.held import Held
 from bayesgate.features.images import Images, LoadedImages, one_ahead
-from bayesgate.learner import Additive, Statistics
+from bayesgate.learner import Additive, Lesson, Statistics
 from bayesgate.model.cluster.shares import Seen, Travelling, in_chunks
 from bayesgate.model.learn.intake import lesson_of
 from bayesgate.storage.corrections.statements import image_numbers
@@ -26,6 +26,11 @@ class Share(NamedTuple):
     labels: Sequence[Label]
     groups: Sequence[str] | None
     held_out: Sequence[bool]
+
+    def lesson(self, images: LoadedImages, rows: Sequence[int]) -> Lesson:
+        """Of regions of those `rows`. Without groups, copies at least stay together."""
+        groups = [self.groups[row] for row in rows] if self.groups else map(str, images.digests())
+        return lesson_of("", images, [self.labels[row] for row in rows], list(groups))
 
 
 class Summed(NamedTuple):
@@ -53,16 +58,9 @@ class Summing:
             every, start = LoadedImages(images, None, self.reading), len(seen)
             found += zip(rows, every.sources, strict=True)
             seen += map(Seen.of, images)
-            if not (sound := [at for at, image in enumerate(images) if image.facts]):
-                continue
-            # Without groups, copies at least stay together.
-            groups = [
-                share.groups[rows[n]] if share.groups else str(images[n].digest) for n in sound
-            ]
-            labels = [share.labels[rows[at]] for at in sound]
-            total = plus(
-                total, learner.statistics(lesson_of("", every.subset(sound), labels, groups))
-            )
+            if sound := [at for at, image in enumerate(images) if image.facts]:
+                lesson = share.lesson(every.subset(sound), [rows[at] for at in sound])
+                total = plus(total, learner.statistics(lesson))
             if held := [at for at in sound if share.held_out[rows[at]]]:
                 own = learner.decision_vectors(every.subset(held))
                 vectors |= {start + at: vector for at, vector in zip(held, own, strict=True)}
