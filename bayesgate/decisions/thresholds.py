@@ -12,6 +12,7 @@ from scipy import special
 
 _GROWTH = 1.15  # of the number of errors allowed, from one candidate to the next
 _BISECTIONS = 10
+_ROUNDING = 1e-9  # more than an image's score moves with the batch that it is answered in
 
 
 def flawless_needed(failure: float, certainty: float) -> int:
@@ -25,7 +26,8 @@ def recall_threshold(scores: np.ndarray, share: float, certainty: float) -> floa
     The share under the (k + 1)-th lowest of n scores is above p as often as Binomial(n, p) <= k.
     """
     chances = special.bdtr(np.arange(len(scores)), len(scores), 1 - share)
-    return float(np.sort(scores)[max(int((chances <= 1 - certainty).sum()) - 1, 0)])
+    score = float(np.sort(scores)[max(int((chances <= 1 - certainty).sum()) - 1, 0)])
+    return score * (1 - math.copysign(_ROUNDING, score))
 
 
 def error_threshold(
@@ -43,7 +45,11 @@ def error_threshold(
     for count, errors in _candidates(len(order), share, 1 - certainty):
         allowed[count - 1 :] = errors
     passing = np.flatnonzero((np.cumsum(wrong[order]) <= allowed) & (ranked[:-1] > ranked[1:]))
-    return max(float(np.nextafter(ranked[passing[-1] + 1], 1)), 0) if len(passing) else None
+    if not len(passing):
+        return None
+    last, first_left = ranked[passing[-1] : passing[-1] + 2]
+    clear = min(first_left + _ROUNDING, (first_left + last) / 2)
+    return float(max(clear, np.nextafter(first_left, 1), 0))
 
 
 def fewest_sure(images: int, share: float, certainty: float) -> int:

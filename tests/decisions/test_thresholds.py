@@ -15,7 +15,7 @@ def test_the_images_needed_are_those_of_the_rule_of_three():
 
 @pytest.mark.parametrize("images", [29, 100, 1000])
 def test_a_recall_takes_the_highest_order_statistic_that_holds(images):
-    rank = int(recall_threshold(np.arange(1.0, images + 1), 0.9, 0.95))
+    rank = round(recall_threshold(np.arange(1.0, images + 1), 0.9, 0.95))
     holds = [stats.beta.cdf(0.1, k, images + 1 - k) for k in (rank, rank + 1)]
     assert holds[0] >= 0.95 > holds[1]
 
@@ -40,6 +40,13 @@ def test_just_enough_right_answers_need_no_review():
     confidence, right = np.linspace(0.5, 1, 59), np.zeros(59, bool)
     assert error_threshold(confidence, right, 0.05, 0.95) == 0
     assert error_threshold(confidence[1:], right[1:], 0.05, 0.95) is None
+
+
+def test_rounding_moves_no_calibration_image_across_a_threshold():
+    scores = np.linspace(0.99, 0.01, 200)
+    least = error_threshold(scores, np.arange(200) >= 150, 0.05, 0.95)
+    for threshold in (least, recall_threshold(scores, 0.9, 0.95)):
+        assert np.array_equal(scores - 1e-13 >= threshold, scores + 1e-13 >= threshold)
 
 
 def test_equal_confidences_are_not_split():

@@ -131,6 +131,7 @@ def test_little_to_show(cases, answered, with_truth, render):
     assert figures(render(table, truth if with_truth else None))["Images answered"] == answered
 
 
+@pytest.mark.posix("file names")
 def test_a_file_that_has_gone_and_a_name_that_is_not_text(render, tmp_path):
     table, truth = predictions(CASES[1:2])
     table["path"] = pd.Series([os.fsdecode(b"caf\xe9\x1b.jpg")], dtype=object)
@@ -140,7 +141,7 @@ def test_a_file_that_has_gone_and_a_name_that_is_not_text(render, tmp_path):
 
 
 def test_an_unwritable_path_is_named(tmp_path):
-    with pytest.raises(BayesGateError, match=r"cannot write .*directory"):
+    with pytest.raises(BayesGateError, match=r"cannot write .*(directory|denied)"):
         write_report(tmp_path, predictions([])[0], [], None, TASKS)
 
 
