@@ -42,7 +42,7 @@ def table(write_images):
 def test_every_spelling_reads_the_same(spelling, table, tmp_path):
     path = table(SPELLINGS[spelling])
     data = read_labelled(path)
-    expected = [str(tmp_path / name) for name in FILES]
+    expected = [(tmp_path / name).as_posix() for name in FILES]
     assert [source.path for source in data.sources] == expected
     assert (data.labels, data.groups, data.name) == (["007", "NA", "None"], None, "pets")
     assert [source.path for source in iter_images(path)] == expected
