@@ -296,6 +296,14 @@ def test_frames_that_were_sampled_otherwise_are_not_lost_unasked(model, write_cl
     assert named.pop(clips[1].as_posix()) == 4 and set(named.values()) == {1}
 
 
+def test_without_the_cache_a_file_is_forgotten_by_its_regions(model, write_clip, pan):
+    clips = [write_clip(Path("clips", n, "a.mp4"), pan(n)[1:]) for n in ("tissue", "gravel")]
+    model.learn("clips", every=0.5, cache=False)
+    with pytest.raises(BayesGateError, match=r"regions of .*a\.mp4 were learned.*`every`"):
+        model.forget(images=clips[0])
+    assert model.forget(images=clips[0], every=0.5).images == 9
+
+
 def test_a_forgotten_file_does_not_come_back_cut_otherwise(model, write_clip, pan):
     clips = [write_clip(Path("clips", n, "a.mp4"), pan(n)) for n in ("tissue", "gravel")]
     model.learn("clips")

@@ -31,6 +31,11 @@ from bayesgate.storage.versions.held_verdicts import without_forgotten_verdicts
 from bayesgate.storage.versions.history import class_changes
 from bayesgate.types import Label, counted, listed
 
+_GIVE_REGIONS = (
+    "Give the regions as they were learned: by their table or `boxes`, or with the same `tiles`, "
+    "`stride` or `every`"
+)
+
 
 @dataclass(frozen=True)
 class Forgetting:
@@ -114,8 +119,7 @@ class Forgetting:
             files = listed(sorted({str(_name(key, found)) for key in uncut}))
             raise ModelError(
                 f"nothing was forgotten: {counted(len(uncut), 'learned region')} of {files} would "
-                "go too. Give the regions as they were learned: by their table or `boxes`, or with "
-                "the same `tiles`, `stride` or `every`"
+                f"go too. {_GIVE_REGIONS}"
             )
         exact = found.exact
         kept = [(exact[key], place) for place in places if (key := ledger.key(place)) in exact]
@@ -132,6 +136,12 @@ class Forgetting:
         if staying := [place for place in needed if ledger.key(place) not in sources]:
             rows = sorted({found.rows[ledger.key(place)] for place in staying})
             tasks = sorted({place.task for place in staying})
+            if found.within.issuperset(map(ledger.key, staying)):
+                files = sorted({found.images.sources[row].path or "an image" for row in rows})
+                raise ModelError(
+                    f"nothing was forgotten: regions of {listed(files)} were learned, and the "
+                    f"cache lacks their features. {_GIVE_REGIONS}"
+                )
             raise ModelError(
                 f"nothing was forgotten: {listed(found.names(rows))} were learned, but have been "
                 "changed or deleted since, and the cache lacks their features. Give the files as "
