@@ -140,6 +140,7 @@ def test_a_share_ends_between_files():
     assert [source for share in shares for source in share] == sources
 
 
+@pytest.mark.posix("sparse files")
 def test_large_files_are_dealt_and_held_out_by_their_likely_regions(toy_model, tmp_path):
     for number in range(200):
         with (tmp_path / f"{number}.tif").open("wb") as file:

@@ -69,6 +69,7 @@ def test_a_manifest_that_is_not_json_is_named(folder, text):
         bayesgate.load(folder)
 
 
+@pytest.mark.posix("sparse files")
 def test_a_huge_manifest_is_refused_unread(folder):
     os.truncate(folder / "manifest.json", 10_000 * MAX_MANIFEST_BYTES)
     with pytest.raises(ModelError, match="larger than the limit"):

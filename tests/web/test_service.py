@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import threading
@@ -228,7 +229,7 @@ def test_the_command_refuses_before_it_listens(folder, serve, tmp_path, monkeypa
         return result.exit_code, result.stderr
 
     code, message = refusal(folder, "--port", serve().base_url.port)
-    assert code == 1 and "in use" in message
+    assert code == 1 and ("in use" if os.name == "posix" else "cannot listen") in message
     code, message = refusal(tmp_path / "absent", "--port", 0)
     assert code == 1 and "no model" in message
     monkeypatch.setattr("bayesgate.web.hosting.listen", lambda *_: pytest.fail("it listened"))

@@ -94,7 +94,10 @@ def test_check_names_the_defect_among_good_images(parts, toy_backbone, tmp_path)
     folder = parts.write(tmp_path / "plates", [*parts.good(19), parts.defective(40, 20)])
     flags = ["--backbone", toy_backbone, "--image-size", 64, "--report", tmp_path / "check.html"]
     findings = json.loads(run("check", folder, "--format=json", *flags))
-    assert (findings[0]["kind"], findings[0]["paths"]) == ("defect", [(folder / "019.png").as_posix()])
+    assert (findings[0]["kind"], findings[0]["paths"]) == (
+        "defect",
+        [(folder / "019.png").as_posix()],
+    )
     assert sum(finding["kind"] == "defect" for finding in findings) <= 3
     assert "Likely defects" in (tmp_path / "check.html").read_text()
 
