@@ -191,6 +191,10 @@ def test_outlines_from_qgis_are_in_the_files_coordinates(here, slide_pixels):
     save("OGC:1.3:CRS84")
     with pytest.raises(DataError, match=r"in EPSG:4326; export .*EPSG:32633"):
         read_labelled("g.tif", tiles=64)
+    linked = {"type": "link", "properties": {"href": "layer.wkt"}}
+    Path("g.geojson").write_text(json.dumps({"crs": linked, "features": features}))
+    with pytest.raises(DataError, match="GeoJSON"):
+        read_labelled("g.tif", tiles=64)
 
 
 def test_a_jpeg_that_is_halved_whole_has_regions_at_full_size(here, photo, monkeypatch):

@@ -39,7 +39,8 @@ class Outlines:
             abouts = [each.get("properties") or {} for each in drawn]
             self._labels = _labels(abouts, field, from_qupath, file.path) if drawn else []
             self._shapes = np.array([shape(each["geometry"]) for each in drawn])
-            self._in_pixels, self._epsg = from_qupath, _epsg(document)
+        self._in_pixels = from_qupath
+        self._crs = document.get("crs") if isinstance(document, dict) else None
         if unnamed := self._labels.count(""):
             warn(f"left out {unnamed} outline(s) of {file.path} that have no class")
 
@@ -70,8 +71,8 @@ class Outlines:
         if (georeference := header.georeference) and not self._in_pixels:
             system = f"EPSG:{georeference.epsg}" if georeference.epsg else "the image's own"
             advice = f"export the layer with the image's coordinate system ({system}) as its CRS"
-            if georeference.epsg and self._epsg not in (None, georeference.epsg):
-                raise DataError(f"{self._path} is in EPSG:{self._epsg}; {advice}")
+            if georeference.epsg and (epsg := _epsg(self._crs)) not in (None, georeference.epsg):
+                raise DataError(f"{self._path} is in EPSG:{epsg}; {advice}")
             shapes = shapely.transform(shapes, georeference.to_pixels)
         shapes = shapely.make_valid(shapes, method="structure")
         if not shapely.intersects(shapes, shapely.box(0, 0, *header.size)).any():
@@ -123,9 +124,8 @@ def _name(value: object) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _epsg(document: Any) -> int | None:
-    crs = document.get("crs") if isinstance(document, dict) else None
-    name = crs.get("properties", {}).get("name", "") if isinstance(crs, dict) else ""
+def _epsg(crs: Any) -> int | None:
+    name = crs["properties"]["name"] if crs else ""
     code = re.search(r"EPSG\D+(\d+)$", name)
     return _WGS_84 if name.endswith("CRS84") else int(code[1]) if code else None
 
