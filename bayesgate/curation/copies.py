@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -23,9 +23,12 @@ _SKETCHES_KEPT = 4096
 @dataclass(frozen=True)
 class Copies:
     original: np.ndarray  # (images,) the first row of each image's set of copies
-    # (images,) whether an image shares its fingerprint with another picture, as from a fixed camera
-    has_lookalike: np.ndarray
-    lookalikes: np.ndarray  # (pairs, 2) of those
+    lookalikes: np.ndarray  # (pairs, 2) other pictures of one fingerprint, as from a fixed camera
+
+    @cached_property
+    def has_lookalike(self) -> np.ndarray:
+        """(images,) bool."""
+        return np.isin(self.original, self.original[self.lookalikes])
 
     @classmethod
     def among(
@@ -41,7 +44,7 @@ class Copies:
         confirmed = _confirmed(pairs, picture) if picture else np.zeros(len(pairs), bool)
         original = linked(len(digests), pairs[confirmed])[first[same]]
         refuted = pairs[original[pairs[:, 0]] != original[pairs[:, 1]]]
-        return cls(original, np.isin(original, original[refuted]), refuted)
+        return cls(original, refuted)
 
 
 def _confirmed(pairs: np.ndarray, picture: Callable[[int], Image.Image]) -> np.ndarray:

@@ -7,8 +7,7 @@ from operator import methodcaller
 
 from bayesgate.data.image_source import ImageSource
 from bayesgate.data.layouts.folders import below
-from bayesgate.data.regions.region import Region
-from bayesgate.data.regions.undivided import Undivided
+from bayesgate.data.regions.region import FilePart
 from bayesgate.data.stores.headers import looked_up
 from bayesgate.data.wording import some
 from bayesgate.errors import DataError, ImageError, warn
@@ -44,7 +43,7 @@ def with_file_groups(
 ) -> list[str] | None:
     """Regions that have no other group have their file's. Unless `by_content`, none is read."""
     names = [named(group) for group in groups or [""] * len(sources)]
-    parts = {n: each.file for n, each in enumerate(sources) if isinstance(each, Region | Undivided)}
+    parts = {n: each.file for n, each in enumerate(sources) if isinstance(each, FilePart)}
     files = {sources[row].path: file for row, file in parts.items()}
     for row, source in enumerate(sources):  # A file may be labelled whole, beside its boxes.
         if not names[row] and (file := parts.get(row) or (source.path and files.get(source.path))):

@@ -8,10 +8,16 @@ from bayesgate.data.image_source import ImageSource, UnreadableSource, is_clip
 from bayesgate.data.keywords import Listing
 from bayesgate.data.regions.cutting import DEFAULT_SECONDS
 from bayesgate.data.regions.places import TILE_COLUMNS, TIME_COLUMN
-from bayesgate.data.regions.region import Region, Void
+from bayesgate.data.regions.region import FilePart, Region, Void
 from bayesgate.data.regions.shared_file import SharedFile
 from bayesgate.data.regions.tiles import Grid
-from bayesgate.data.regions.undivided import Findings, Undivided, all_regions, regions_of
+from bayesgate.data.regions.undivided import (
+    Findings,
+    Undivided,
+    all_regions,
+    numbered_regions,
+    regions_of,
+)
 from bayesgate.errors import ImageError, warn
 from bayesgate.runtime import cluster_map
 
@@ -29,7 +35,7 @@ def divide_ahead(sources: Iterable[ImageSource]) -> None:
     """Where a cluster must tell the regions before its work, at the price of a second read."""
 
     def findings(own: list[ImageSource]) -> Findings:
-        return Findings.of(own, ((n, r) for n, each in enumerate(own) for r in regions_of(each)))
+        return Findings.of(own, numbered_regions(own))
 
     by_file: dict[ImageSource, list[ImageSource]] = {}
     for source in (each for each in sources if isinstance(each, Undivided)):
@@ -42,7 +48,7 @@ def divide_ahead(sources: Iterable[ImageSource]) -> None:
 def to_divide(source: ImageSource, listing: Listing, unasked: bool) -> ImageSource:
     """`unasked`, a model that has learned tiles cuts large images into such."""
     cutting = listing.cutting
-    if isinstance(source, Region | Undivided | UnreadableSource):
+    if isinstance(source, FilePart | UnreadableSource):
         return source
     if is_clip(source.path) and cutting.asks_for_tiles:
         reason = "a clip's frames are not cut into tiles; give it without `tiles`"

@@ -20,10 +20,28 @@ _SHOWN_SIDE = 1200
 _OUTLINES = (("black", 4), ("#ffe600", 2))
 
 
-class Region(ImageSource):
+class FilePart(ImageSource):
+    """It shares its file with the other parts."""
+
+    __slots__ = ("file",)
+
+    def __init__(self, file: SharedFile) -> None:
+        super().__init__(file.source.path)
+        self.file = file
+
+    @property
+    def whole(self) -> ImageSource:
+        return self.file.source
+
+    @property
+    def is_remote(self) -> bool:
+        return self.file.source.is_remote
+
+
+class Region(FilePart):
     """With a `tiling`, the rectangle is a tile; without, a box, which is read with no margin."""
 
-    __slots__ = ("file", "rectangle", "swept", "tiling", "time")
+    __slots__ = ("rectangle", "swept", "tiling", "time")
 
     def __init__(
         self,
@@ -33,8 +51,8 @@ class Region(ImageSource):
         tiling: Tiling | None = None,
         swept: bool = False,
     ) -> None:
-        super().__init__(file.source.path)
-        self.file, self.rectangle, self.time = file, rectangle, time
+        super().__init__(file)
+        self.rectangle, self.time = rectangle, time
         self.tiling, self.swept = tiling, swept
 
     @property
@@ -44,14 +62,6 @@ class Region(ImageSource):
             **({} if self.time is None else {TIME_COLUMN: self.time}),
             **({TILE_COLUMN: self.tiling.size} if self.tiling else {}),
         }
-
-    @property
-    def whole(self) -> ImageSource:
-        return self.file.source
-
-    @property
-    def is_remote(self) -> bool:
-        return self.file.source.is_remote
 
     def pinned(self) -> ImageSource:
         """The regions of a remote file share its temporary copy."""

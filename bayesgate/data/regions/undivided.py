@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from bayesgate.data.image_source import ImageSource
 from bayesgate.data.reading import Reading
 from bayesgate.data.regions.places import Place
-from bayesgate.data.regions.region import Region
+from bayesgate.data.regions.region import FilePart, Region
 from bayesgate.data.regions.shared_file import SharedFile
 from bayesgate.data.stores.driver import ahead
 
@@ -16,13 +16,13 @@ _BYTES_A_REGION = 2**18  # between a tile's 16 kB, and the megabytes of a photo 
 _REGIONS_OF_UNKNOWN_SIZE = 16
 
 
-class Undivided(ImageSource):
+class Undivided(FilePart):
     """A box as it is `written`, or else any number of a file's tiles or frames.
 
     `columns` are those that its regions' places may have.
     """
 
-    __slots__ = ("_columns", "_find", "file", "found", "written")
+    __slots__ = ("_columns", "_find", "found", "written")
 
     def __init__(
         self,
@@ -31,8 +31,8 @@ class Undivided(ImageSource):
         columns: Sequence[str],
         written: str | None = None,
     ) -> None:
-        super().__init__(file.source.path)
-        self.file, self._find, self._columns, self.written = file, find, columns, written
+        super().__init__(file)
+        self._find, self._columns, self.written = find, columns, written
         self.found: list[ImageSource] | None = None
 
     @property
@@ -42,14 +42,6 @@ class Undivided(ImageSource):
     @property
     def name(self) -> str | None:
         return f"{self.path} [{self.written}]" if self.path and self.written else self.path
-
-    @property
-    def whole(self) -> ImageSource:
-        return self.file.source
-
-    @property
-    def is_remote(self) -> bool:
-        return self.file.source.is_remote
 
     def digest(self) -> NoReturn:
         raise TypeError("take its regions first")
