@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from pathlib import Path
@@ -10,6 +11,10 @@ from sklearn.datasets import load_sample_images
 
 import bayesgate
 from bayesgate.curation.suspects import suspects
+
+MARKUP, ESCAPED = "<b>other.png", "&lt;b&gt;other.png"
+if os.name != "posix":  # Windows allows no angle bracket in a name.
+    MARKUP, ESCAPED = "&lt;other.png", "&amp;lt;other.png"
 
 
 def named(findings, kind):
@@ -27,7 +32,7 @@ def faulty(tmp_path_factory, write, tiles):
     root = tmp_path_factory.mktemp("faulty")
     train, test = write(root / "train", 0, 10), write(root / "test", 10, 13)
     shutil.copy(train / "flower/flower00.png", train / "flower/twice.png")
-    shutil.copy(train / "flower/flower01.png", train / "trees/&lt;other.png")
+    shutil.copy(train / "flower/flower01.png", train / "trees" / MARKUP)
     tiles["pagoda"][2].save(test / "pagoda/encoded.jpg", quality=80)
     tiles["pagoda"][3].resize((64, 64)).save(test / "pagoda/resized.jpg", quality=90)
     disc().save(train / "pagoda/hard.png")
@@ -44,7 +49,7 @@ def test_each_fault_is_found_once_and_the_worst_comes_first(faulty):
         ["encoded.jpg", "pagoda02.png"],
         ["pagoda03.png", "resized.jpg"],
     ]
-    assert named(findings, "conflict") == [["&lt;other.png", "flower01.png"]]
+    assert named(findings, "conflict") == [[MARKUP, "flower01.png"]]
     assert named(findings, "mask") == [["hard.png", "soft.jpg"]]
     assert named(findings, "blank") == [["grey.png", "grey.png"]]
     assert named(findings, "copy") == [["flower00.png", "twice.png"]]
@@ -59,7 +64,7 @@ def test_the_command_gives_the_same_in_every_form(faulty, run, answer, toy_backb
     assert {len(paths) for paths in named(findings, "suspect")} == {1}
     assert "conflict: one image is labelled flower and trees" in run("check", *faulty, *toy).stdout
     text = page.read_text()
-    assert "&amp;lt;other.png" in text and "&lt;other" not in text
+    assert ESCAPED in text and "<b>" not in text
     assert text.count("data:image/jpeg") >= 12
 
 

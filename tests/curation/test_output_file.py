@@ -1,5 +1,6 @@
 """`predict` into a file that it can resume."""
 
+import csv
 import io
 import itertools
 import json
@@ -56,10 +57,11 @@ def test_the_command_writes_what_it_would_print_and_remembers_failures(taught, p
     for _ in range(2):
         result = run(*line, "--output", tmp_path / "rows.csv", code=3)
         assert "2 of 98 images could not be read" in result.stderr
-        written, shown = (
-            pd.read_csv(each) for each in (tmp_path / "rows.csv", io.StringIO(printed))
-        )
-        pd.testing.assert_frame_equal(written, shown, atol=1e-12)
+        written, shown = io.StringIO((tmp_path / "rows.csv").read_text()), io.StringIO(printed)
+        if os.name == "posix":
+            assert list(csv.reader(written)) == list(csv.reader(shown))
+        else:  # whose BLAS rounds a last digit by the size of the batch
+            pd.testing.assert_frame_equal(pd.read_csv(written), pd.read_csv(shown), rtol=1e-9)
     assert "Wrote 0 rows" in result.stderr
 
 

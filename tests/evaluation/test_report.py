@@ -141,7 +141,8 @@ def test_a_file_that_has_gone_and_a_name_that_is_not_text(render, tmp_path):
 
 
 def test_an_unwritable_path_is_named(tmp_path):
-    with pytest.raises(BayesGateError, match=r"cannot write .*(directory|denied)"):
+    cause = "directory" if os.name == "posix" else "denied"
+    with pytest.raises(BayesGateError, match=f"cannot write .*{cause}"):
         write_report(tmp_path, predictions([])[0], [], None, TASKS)
 
 

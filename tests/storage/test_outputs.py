@@ -1,5 +1,7 @@
 """No output replaces an input, or a file of another kind."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -58,5 +60,7 @@ def test_a_contact_sheet_replaces_only_a_contact_sheet(toy_model, digits, tmp_pa
 def test_a_place_that_cannot_be_written_is_named(digits):
     with pytest.raises(BayesGateError, match="is a folder"):
         check_output(digits, "page")
-    with pytest.raises(BayesGateError, match=r"Not a directory|is no folder"):
+    with pytest.raises(
+        BayesGateError, match="Not a directory" if os.name == "posix" else "is no folder"
+    ):
         check_output(min(digits.glob("*/*")) / "report.html", "page")

@@ -206,7 +206,8 @@ def test_the_command_refuses_what_it_cannot_review(model, pool, tmp_path):
     assert labels.read_text() == "path,label\na.png,cat\n"
     assert ".csv" in refusal(model, pool, "--decisions", next(pool.glob("*/*")))
     assert "inside the model" in refusal(model, pool, "--decisions", model / "a.csv")
-    assert "error: cannot " in refusal(model, pool, "--decisions", labels / "a.csv")
+    below_a_file = "Not a directory" if os.name == "posix" else "cannot write"
+    assert below_a_file in refusal(model, pool, "--decisions", labels / "a.csv")
     assert "not a model" in refusal(pool, model)
     assert "no such file" in refusal(model, tmp_path / "absent")
     with Session(model, pool, {}).table.claimed():
